@@ -313,8 +313,7 @@ def _text(label: object) -> str:
     if isinstance(label, Decimal):
         return f"{label:f}".rstrip("0").rstrip(".") if label % 1 else str(int(label))
     text = str(label).removesuffix(".0") if is_float(label) else str(label)
-    # HDF5 stores neither NUL nor the surrogates that stand for undecodable bytes.
-    return text.encode(errors="backslashreplace").decode().replace("\0", r"\x00")
+    return text.replace("\0", r"\x00")  # HDF5 cannot store NUL
 
 
 def whole_number(value: Any, name: str, *, least: int, most: int | None = None) -> int:
