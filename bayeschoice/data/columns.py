@@ -256,10 +256,13 @@ def groups(frame: pd.DataFrame, name: Hashable) -> tuple[NDArray[np.intp], pd.In
     if labels.dtype == object:
         blank = np.array([not label.strip() for label in labels])
         _refuse_missing(frame, name, blank[codes])
-    if not labels.is_unique:
-        remedy = f"Give the labels one type, for example with data[{name!r}].astype(str)"
-        problem = "is written like a different label of the column"
-        refuse_rows(frame, name, labels.duplicated()[codes], problem, remedy)
+    confused = labels.duplicated()[codes]
+    if series.dtype == object and infer_dtype(series).startswith("mixed"):
+        # pandas counts True and 1 as one label.
+        boolean = np.array([is_bool(label) for label in distinct])
+        confused |= boolean[codes] != [is_bool(cell) for cell in series]
+    remedy = "Give the labels one type, or rename one of the two"
+    refuse_rows(frame, name, confused, "cannot be told from a label of another type", remedy)
     if isinstance(series.dtype, pd.CategoricalDtype):
         order = distinct.argsort()
     else:
@@ -287,20 +290,26 @@ def storable(labels: pd.Index) -> pd.Index:
     labels = _plain(labels)
     if labels.dtype.kind in "biuf":
         return labels
+    naive = isinstance(labels, pd.DatetimeIndex) and labels.tz is None
     # xarray reopens dates in nanoseconds, which cover only these years.
-    if isinstance(labels, pd.DatetimeIndex) and labels.tz is None:
-        if pd.Timestamp.min <= labels.min() and labels.max() <= pd.Timestamp.max:
-            return labels
+    if naive and pd.Timestamp.min <= labels.min() and labels.max() <= pd.Timestamp.max:
+        return labels
+    if naive or isinstance(labels, pd.PeriodIndex):
         return labels.astype(str).astype(object)
+    if isinstance(labels, pd.DatetimeIndex) and not labels.nanosecond.any():
+        return pd.Index(map(str, labels.to_pydatetime()), dtype=object)  # the same text, sooner
     return pd.Index([_text(label) for label in labels.tolist()], dtype=object)
 
 
 def _plain(labels: pd.Index) -> pd.Index:
     """The same values without a name, in the dtype that pandas infers from Python objects."""
+    if isinstance(labels, pd.CategoricalIndex):
+        labels = labels.astype(labels.categories.dtype)
     if labels.dtype.kind == "f" and labels.dtype.itemsize < 8:
         # Through text, so that the label 0.1 does not become 0.10000000149.
         return pd.Index(labels.to_numpy().astype(str).astype(np.float64))
-    if isinstance(labels.dtype, np.dtype) and labels.dtype != object:
+    native = isinstance(labels.dtype, np.dtype) and labels.dtype != object
+    if native or isinstance(labels, pd.DatetimeIndex | pd.PeriodIndex):
         return labels.rename(None)
     values = pd.Index(labels.tolist(), tupleize_cols=False)
     return values.astype(np.float64) if infer_dtype(values) == "mixed-integer-float" else values

@@ -17,6 +17,7 @@ CASES = {
     "arrow": (pd.Series([2, 10], dtype="int64[pyarrow]"), [2, 10]),
     "huge": (pd.Series([2**70, 10**30]), [str(2**70), str(10**30)]),
     "float32": (pd.Series([0.1, 0.2], dtype="float32"), [0.1, 0.2]),
+    "float32 levels": (pd.Series([0.1, 0.2], dtype="float32").astype("category"), [0.1, 0.2]),
     "decimals": (pd.Series([Decimal("2.50"), Decimal("10.0")]), ["2.5", "10"]),
     "booleans": (pd.Series([False, True], dtype="boolean"), [False, True]),
     "text": (pd.Series(["a[1], b/c", "Été"]), ["a[1], b/c", "Été"]),
@@ -80,7 +81,8 @@ def test_labels_survive_pymc_and_netcdf(case, tmp_path):
         (["a", " "], "missing"),
         (pd.Categorical(["a", None]), "missing"),
         ([DAYS[0], pd.NaT], "missing"),
-        ([1, "1"], "written like a different label"),
+        ([1, "1"], "cannot be told from"),
+        ([1, True], "cannot be told from"),
         (["a", ["b"]], "not a single label"),
     ],
 )

@@ -1,0 +1,1 @@
+"""Time bayeschoice beside other Bayesian software: python -m benchmarks --help."""

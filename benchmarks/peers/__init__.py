@@ -1,0 +1,1 @@
+"""The workloads as a user would write them in PyMC, Stan, JAGS and bayesm."""
