@@ -1,0 +1,146 @@
+"""Zero-one loss: the most probable value, the peak of the density, or the best window."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from .density import Density, HillFit, density, dithered, smoothed_counts
+from .draws import join_notes
+from .minimise import Risk
+from .montecarlo import Answer, correlation_time, mean_and_error
+from .support import Support, support
+
+_REPLICATES = 200
+_RIVALS = 12
+
+
+def mode(draws: np.ndarray) -> Answer:
+    """The marginal mode of one element, from draws shaped (chain, draw)."""
+    found = support(draws)
+    if found.steps is None:
+        if found.atoms.any():
+            return _most_frequent(draws, found.values[found.atoms], found.counts[found.atoms])
+        return _peak(draws, density(draws))
+    spread = dithered(draws, found)
+    if spread is None:
+        return _most_frequent(draws, found.values, found.counts)
+    smooth = density(spread)
+    expected, own = smoothed_counts(found, smooth)
+    # Where neighbours differ by more than their noise, counting beats smoothing.
+    counted = _most_frequent(draws, found.values, found.counts)
+    if own[expected.argmax()] or own[found.counts.argmax()]:
+        return counted
+    peak = _peak(spread, smooth, found)
+    unit = (found.values[-1] - found.values[0]) / found.steps[-1]
+    step = np.clip(np.rint(peak.estimate), 0, found.steps[-1])
+    value = np.interp(step, found.steps, found.values)
+    value = np.rint(value) if found.integer else value
+    reach = np.floor(abs(peak.estimate - step) + 2 * peak.mcse + 0.6)
+    if counted.mcse < unit * reach / 2 and found.counts.max() >= 400:
+        return counted
+    probability = float(smooth(peak.estimate))
+    return Answer(float(value), 1 - probability, unit * reach / 2, peak.note)
+
+
+def _most_frequent(draws: np.ndarray, values: np.ndarray, counts: np.ndarray) -> Answer:
+    best, *others = values[np.argsort(-counts, kind="stable")[:_RIVALS]]
+    rivals = []
+    for other in others:
+        lead, error = mean_and_error((draws == best).astype(float) - (draws == other))
+        if lead <= 2 * error:
+            rivals.append(other)
+    note = f"{rivals[0]:.6g} is about as probable" if rivals else ""
+    reach = max((abs(other - best) for other in rivals), default=0.0)
+    return Answer(float(best), 1 - counts.max() / draws.size, reach / 2, note)
+
+
+class _Summit(NamedTuple):
+    place: float
+    error: float
+    height: float
+    height_error: float
+
+
+def _summit(draws: np.ndarray, fit: HillFit) -> _Summit:
+    """Errors by smoothing noisy copies of the fit, and bias from a narrower bandwidth."""
+    inside = (draws >= fit.values[0]) & (draws <= fit.values[-1])
+    middle = fit.values[np.searchsorted(np.cumsum(fit.counts), fit.counts.sum() / 2)]
+    time = correlation_time((np.sign(draws - middle) * inside)[None])[0]
+    repeats = (fit.counts @ fit.counts) / fit.counts.sum()
+    # A fixed seed makes the answer a function of the draws.
+    noise = np.random.default_rng(0).standard_normal((_REPLICATES, len(fit.centres)))
+    noise *= np.sqrt(max(time / repeats, 1) / fit.effective)
+    curves = fit.fitted + noise @ fit.smoothers[fit.choice].T
+    scatter = np.quantile(np.abs(fit.summits(curves) - fit.mode), 0.95) / 2
+
+    finer = fit.smoothers[min(fit.choice + 1, len(fit.smoothers) - 1)] @ fit.observed
+    places = fit.summits(np.stack([fit.fitted, finer]))
+    bias = abs(places[1] - places[0])
+    # The summit is found as a rank, and the draw of that rank has an error of its own.
+    rank = np.searchsorted(fit.values, fit.mode)
+    step = 2 + np.sqrt(rank * (1 - rank / len(fit.values)) * max(time / fit.counts.mean(), 1))
+    low, high = np.interp([rank - step, rank + step], np.arange(len(fit.values)), fit.values)
+    error = np.sqrt(scatter**2 + bias**2 + ((high - low) / 2) ** 2)
+
+    share, share_error = mean_and_error(inside)
+    height_error = np.hypot(curves.max(axis=1).std(), share_error / share)
+    return _Summit(fit.mode, float(error), fit.fitted.max(), height_error)
+
+
+def _peak(draws: np.ndarray, smooth: Density, discrete: Support | None = None) -> Answer:
+    fits = sorted(smooth.fits, key=lambda fit: -fit.fitted.max())[:_RIVALS]
+    best, *others = (_summit(draws, fit) for fit in fits)
+    error, note = best.error, ""
+    low, high = np.quantile(fits[0].values, [0.1, 0.9])
+    if error > 0.15 * (high - low):
+        note = "the density has no clear peak"
+    for other in others:
+        lead = (best.height - other.height) / np.hypot(best.height_error, other.height_error)
+        if lead < 3:
+            place = other.place
+            if discrete is not None:
+                place = discrete.values[np.abs(np.subtract(discrete.steps, place)).argmin()]  # type: ignore[arg-type]
+            note = join_notes(note, f"another mode, near {place:.4g}, is about as high")
+            error = max(error, abs(other.place - best.place) / 2 + other.error)
+    return Answer(best.place, 1.0, error, note)
+
+
+def best_window(risk: Risk, tolerance: float) -> Answer:
+    """The d that maximises P(|theta - d| <= tolerance)."""
+    draws = risk.draws
+    found = support(draws)
+    values, seen = found.values, np.r_[0, np.cumsum(found.counts)]
+    if found.integer:
+        tolerance = np.floor(tolerance)
+        if tolerance == 0:
+            return mode(draws)
+    stops = np.searchsorted(values, values + 2 * tolerance, side="right")
+    held = seen[stops] - seen[:-1]
+    centres = (values + values[stops - 1]) / 2
+    if found.integer:
+        centres = np.floor(centres)
+    best = int(held.argmax())
+    estimate, error = centres[best], np.inf
+
+    if found.steps is None and not found.atoms.any() and held[best] < 0.9 * draws.size:
+        # The fullest window of a continuous variable follows the noise; smoothing does not.
+        smooth = density(draws)
+        areas = np.diff(values) * np.minimum(smooth.heights[1:], smooth.heights[:-1])
+        cdf = np.r_[0, np.cumsum(areas * (np.diff(smooth.hill) == 0))]
+        places = np.r_[values + tolerance, values - tolerance]
+        mass = np.interp(places + tolerance, values, cdf) - np.interp(
+            places - tolerance, values, cdf
+        )
+        estimate = places[mass.argmax()]
+        peak = _peak(draws, smooth)
+        if abs(peak.estimate - estimate) <= tolerance + peak.mcse and mass.max() < 0.3:
+            error = peak.mcse
+
+    apart = np.abs(centres - estimate) > 2 * tolerance
+    rivals = [centres[apart][held[apart].argmax()]] if apart.any() else []
+    if found.integer:
+        rivals += [estimate - 1, estimate + 1]
+    if np.isfinite(error):
+        return Answer(float(estimate), risk(estimate), error, peak.note)
+    error, note = risk.error(estimate, rivals, rough=True)
+    return Answer(float(estimate), risk(estimate), error, note)

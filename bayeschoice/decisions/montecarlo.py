@@ -1,0 +1,156 @@
+"""Averages of correlated draws: their errors, and whether their tails allow them at all.
+
+A block is shaped (element, chain, draw).
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+
+from ..convergence import MIN_DRAWS, ess_of_block, tail_length, tail_shape
+from .draws import join_notes
+
+#: Above this Pareto k, no practical number of draws gives a reliable average.
+MAX_K = 0.7
+UNESTIMABLE = "cannot be estimated from these draws"
+USE_MEDIAN = "the median exists: use loss='absolute'"
+
+
+class Answer(NamedTuple):
+    """The Bayes estimate of one element."""
+
+    estimate: float
+    expected_loss: float
+    mcse: float
+    note: str = ""
+
+    @classmethod
+    def refused(cls, note: str) -> Self:
+        return cls(np.nan, np.nan, np.nan, note)
+
+
+@dataclass
+class Answers:
+    """The Bayes estimates of a batch, and the verdicts passed on them."""
+
+    estimate: np.ndarray
+    expected_loss: np.ndarray
+    mcse: np.ndarray
+    notes: list[str]
+
+    @classmethod
+    def of(cls, estimate: np.ndarray, expected_loss: np.ndarray, mcse: np.ndarray) -> Self:
+        return cls(estimate, expected_loss, mcse, [""] * len(estimate))
+
+    @classmethod
+    def collect(cls, answers: Sequence[Answer]) -> Self:
+        estimate, expected_loss, mcse = np.array([answer[:3] for answer in answers], float).T
+        return cls(estimate, expected_loss, mcse, [answer.note for answer in answers])
+
+    def remark(self, where: np.ndarray, note: str, k: np.ndarray | None = None) -> np.ndarray:
+        """Add a note to the estimates that still stand, and return their positions."""
+        rows = np.flatnonzero(where & ~np.isnan(self.estimate))
+        for row in rows:
+            text = note if k is None else note.format(k=f"Pareto k = {k[row]:.2f}")
+            self.notes[row] = join_notes(self.notes[row], text)
+        return rows
+
+    def refuse(self, where: np.ndarray, note: str, k: np.ndarray | None = None) -> None:
+        rows = self.remark(where, note, k)
+        self.estimate[rows] = self.expected_loss[rows] = self.mcse[rows] = np.nan
+
+    def infinite_loss(self, where: np.ndarray, cause: str) -> None:
+        self.expected_loss[self.remark(where, f"the expected loss is infinite: {cause}")] = np.inf
+
+    def unknown_loss(self, where: np.ndarray, k: np.ndarray) -> None:
+        note = f"the expected loss {UNESTIMABLE}: the tail is too heavy ({{k}})"
+        self.expected_loss[self.remark(where & np.isfinite(self.expected_loss), note, k)] = np.nan
+
+
+def correlation_time(block: np.ndarray) -> np.ndarray:
+    """Draws per effective draw. A handful of draws are taken as independent."""
+    if block.shape[2] < MIN_DRAWS:
+        block = block.reshape(len(block), 1, -1)
+    times = block[0].size / ess_of_block(block)
+    return np.where(np.isnan(times), 1.0, times)
+
+
+class Average(NamedTuple):
+    mean: np.ndarray
+    variance: np.ndarray
+    mcse: np.ndarray
+    time: np.ndarray
+
+
+def average(block: np.ndarray) -> Average:
+    """Mean and variance of each element, with the Monte Carlo error of the mean."""
+    rows = block.reshape(len(block), -1)
+    centred = np.subtract(rows, rows[:, :1], dtype=float)  # keeps a constant exact
+    shift = centred.mean(axis=1)
+    centred -= shift[:, None]
+    size, time = rows.shape[1], correlation_time(block)
+    variance = np.vecdot(centred, centred) / size
+    mcse = np.sqrt(variance * time / (size - 1)) if size > 1 else np.full(len(rows), np.nan)
+    return Average(rows[:, 0] + shift, variance, mcse, time)
+
+
+def mean_and_error(draws: np.ndarray) -> tuple[float, float]:
+    """`average` for one element, shaped (chain, draw)."""
+    found = average(draws[None])
+    return float(found.mean[0]), float(found.mcse[0])
+
+
+class Heaviness(NamedTuple):
+    """Pareto k of each tail, 0 where it is plainly light. Its error is (1 + k) * ``noise``."""
+
+    lower: np.ndarray
+    upper: np.ndarray
+    noise: np.ndarray
+
+    @property
+    def k(self) -> np.ndarray:
+        return np.maximum(self.lower, self.upper)
+
+    def surely_above(self, limit: float) -> np.ndarray:
+        return self.k > limit + 3.5 * (1 + limit) * self.noise
+
+
+def heaviness(block: np.ndarray, time: np.ndarray | None = None) -> Heaviness:
+    """How heavy the tails of each element are, given its correlation time if that is known."""
+    time = np.maximum(correlation_time(block) if time is None else time, 1)
+    return heaviness_of_sorted(np.sort(block.reshape(len(block), -1)), time)
+
+
+def heaviness_of_sorted(ordered: np.ndarray, time: np.ndarray) -> Heaviness:
+    size = ordered.shape[1]
+    # Correlated draws need a longer tail; a few lengths only, so that rows are fitted together.
+    stretch = np.clip(np.round(2 * np.sqrt(time)) / 2, 1, 3)
+    lengths = np.minimum(stretch * tail_length(size), size // 5).astype(int)
+    lower, upper = np.zeros((2, len(ordered)))
+    body = ordered[:, size - 1 - size // 20] - ordered[:, size // 20]
+    for length in np.unique(lengths[lengths >= 10]):
+        rows = np.flatnonzero(lengths == length)
+        lower[rows] = _upper_shape(-ordered[rows, length::-1], body[rows])
+        upper[rows] = _upper_shape(ordered[rows, -length - 1 :], body[rows])
+    return Heaviness(lower, upper, np.sqrt(time / np.maximum(lengths, 1)))
+
+
+def _upper_shape(top: np.ndarray, body: np.ndarray) -> np.ndarray:
+    excess = top[:, 1:] - top[:, :1]
+    length = excess.shape[1]
+    largest = excess[:, -1]
+    suspect = (
+        # An exponential tail has a mean of 1.44 medians, and one with k = 0.7 has 3.7.
+        (excess.mean(axis=1) > 1.8 * excess[:, length // 2])
+        # A small far mode fits a large k too, but unlike a heavy tail it ends in a crowd.
+        & (largest > 3 * excess[:, -min(length, max(20, length // 8))])
+        # A bounded quantity has a tail of rounding errors, and a rare event a handful of values.
+        & (largest > 0.01 * body)
+        & (excess[:, -min(20, length // 2)] > 0)
+    )
+    shapes = np.zeros(len(top))
+    if suspect.any():
+        shapes[suspect] = tail_shape(top[suspect])
+    return shapes

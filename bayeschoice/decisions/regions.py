@@ -1,0 +1,117 @@
+"""Highest posterior density regions."""
+
+from numbers import Real
+
+import numpy as np
+import pandas as pd
+
+from .density import density, dithered, smoothed_counts
+from .draws import Draws, Trace, What, batches, join_notes
+from .support import Support, support
+
+type Piece = tuple[float, float]
+
+#: A stretch that would hold fewer distinct draws than this is not known to be empty.
+_MIN_GAP = 10
+
+
+def hpd(idata: Trace, what: What, prob: float = 0.95, group: str = "posterior") -> pd.DataFrame:
+    """The smallest region that holds a given posterior probability.
+
+    The region is {theta: density >= k}, with k set by ``prob``. It has several pieces only where
+    the draws show a valley between modes beyond doubt. For a discrete variable it is the smallest
+    set of values with at least that probability, and consecutive integers make one piece.
+
+    Parameters
+    ----------
+    idata
+        A trace from any sampler.
+    what
+        A variable's name, a list of names, or a function of the posterior dataset.
+    prob
+        The probability, strictly between 0 and 1.
+    group
+        The group of the trace, such as ``"predictions"``.
+
+    Returns
+    -------
+    DataFrame
+        One row per piece, indexed as `estimate` is: ``lower``, ``upper``, ``mass`` (the share of
+        the draws in the piece, ends included) and ``note``.
+
+    Examples
+    --------
+    >>> import numpy as np, xarray as xr, bayeschoice as bc
+    >>> rng = np.random.default_rng(1)
+    >>> x = rng.normal(rng.choice([-5, 5], (4, 10_000)))
+    >>> region = bc.hpd(xr.Dataset({"x": (("chain", "draw"), x)}), "x")
+    >>> region[["lower", "upper"]].round().to_numpy().tolist()
+    [[-7.0, -3.0], [3.0, 7.0]]
+    """
+    if not isinstance(prob, Real) or not 0 < prob < 1:
+        raise ValueError(f"prob must lie between 0 and 1, such as 0.95 for 95%, not {prob!r}.")
+    source = Draws(idata, group)
+    quantities = source.select(what)
+    notes = (note for quantity in quantities for note in quantity.notes)
+    index, rows = [], []
+    for batch in batches(quantities):
+        for label, draws in zip(batch.labels, batch.draws, strict=True):
+            note = join_notes(source.warning, next(notes))
+            for lower, upper in pieces(draws, float(prob)):
+                index.append(label)
+                rows.append((lower, upper, np.mean((draws >= lower) & (draws <= upper)), note))
+    return pd.DataFrame(rows, index=index, columns=["lower", "upper", "mass", "note"])
+
+
+def pieces(draws: np.ndarray, prob: float) -> list[Piece]:
+    """The region of one element, from draws shaped (chain, draw)."""
+    found, needed = support(draws), prob * draws.size * (1 - 1e-12)
+    if found.steps is not None:
+        return _discrete(draws, found, needed)
+    if not found.atoms.any():
+        return _continuous(draws, needed)
+    # An atom has infinite density, so atoms come first.
+    atoms, counts = found.values[found.atoms], found.counts[found.atoms]
+    if counts.sum() >= needed:
+        return [(atom, atom) for atom in atoms[_highest(counts, counts, needed)]]
+    spans = _continuous(draws[~np.isin(draws, atoms)], needed - counts.sum())
+    apart = [(x, x) for x in atoms if not any(lower <= x <= upper for lower, upper in spans)]
+    return sorted(spans + apart)
+
+
+def _highest(heights: np.ndarray, counts: np.ndarray, needed: float) -> np.ndarray:
+    order = np.argsort(-heights, kind="stable")
+    return np.sort(order[: np.searchsorted(np.cumsum(counts[order]), needed) + 1])
+
+
+def _joined(values: np.ndarray, joins: np.ndarray) -> list[Piece]:
+    return list(zip(values[np.r_[True, ~joins]], values[np.r_[~joins, True]], strict=True))
+
+
+def _continuous(draws: np.ndarray, needed: float) -> list[Piece]:
+    if draws.min() == draws.max():
+        return [(draws.min(), draws.max())]
+    smooth = density(draws)
+    chosen = _highest(smooth.heights, smooth.counts, needed)
+    values = smooth.values[chosen]
+    room = np.diff(values) * smooth.heights[chosen].min() * len(smooth.values)
+    return _joined(values, (np.diff(smooth.hill[chosen]) == 0) | (room < _MIN_GAP))
+
+
+def _discrete(draws: np.ndarray, found: Support, needed: float) -> list[Piece]:
+    spread = dithered(draws, found)
+    if spread is None:
+        values = found.values[_highest(found.counts, found.counts, needed)]
+        return _joined(values, (np.diff(values) == 1) & found.integer)
+    assert found.steps is not None
+    smooth = density(spread)
+    expected, _ = smoothed_counts(found, smooth)
+    chosen = _highest(expected, found.counts, needed)
+    steps = found.steps[chosen]
+    hill = np.searchsorted([fit.values[0] for fit in smooth.fits[1:]], steps)
+    # A wide variable skips values by chance alone.
+    room = (np.diff(steps) - 1) * expected[chosen].min() / smooth.counts.mean()
+    by_chance = (room < _MIN_GAP) | ((np.diff(hill) == 0) & (expected[chosen].min() < _MIN_GAP))
+    return _joined(
+        found.values[chosen], (np.diff(steps) == 1) | (by_chance & (np.diff(chosen) == 1))
+    )
