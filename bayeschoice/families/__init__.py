@@ -1,0 +1,1 @@
+"""The model factories, one subpackage per family."""

@@ -1,0 +1,1 @@
+"""PyTensor graphs, evaluated in batches with NumPy and without compiling."""

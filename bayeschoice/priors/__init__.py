@@ -1,0 +1,5 @@
+"""Priors to pass as ``priors=``, and a listing of those in force."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

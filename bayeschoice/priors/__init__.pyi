@@ -1,0 +1,3 @@
+from .description import describe as describe
+from .improper import power as power
+from .improper import reciprocal as reciprocal

@@ -1,0 +1,34 @@
+"""List the priors of a model."""
+
+import pandas as pd
+import pymc as pm
+from pymc.printing import str_for_dist
+
+from bayeschoice.model import standing_of
+
+
+def describe(model: pm.Model) -> pd.DataFrame:
+    """The priors in force, in the data's units.
+
+    Returns
+    -------
+    DataFrame
+        A row for each parameter: its ``prior``, and its ``source``, which is "default", "given"
+        (through ``priors=``) or "model" (written in PyMC).
+
+    Examples
+    --------
+    >>> import bayeschoice as bc
+    >>> model = bc.ar(bc.datasets.load("lh"), "lh", p=1, priors={"mu": 2.4})
+    >>> bc.priors.describe(model).loc["mu"].tolist()
+    ['fixed at 2.4', 'given']
+    """
+    standing_of(model)
+    rows = {
+        prior.key: (prior.text, "given" if prior.given else "default")
+        for prior in getattr(model, "priors_in_force", {}).values()
+    }
+    for variable in model.free_RVs:
+        if variable.name not in getattr(model, "factory_variables", ()):
+            rows[variable.name] = (str_for_dist(variable).partition(" ~ ")[2], "model")
+    return pd.DataFrame.from_dict(rows, orient="index", columns=["prior", "source"])

@@ -1,0 +1,1 @@
+"""The samplers, their checks, the evidence and the joint mode. Imports no family."""
