@@ -87,4 +87,6 @@ class Tape:
 
 def value_of(variable: Variable) -> np.ndarray:
     """The value of a graph of constants and data."""
-    return np.asarray(variable.data if isinstance(variable, Constant) else Tape([], [variable])()[0])
+    return np.asarray(
+        variable.data if isinstance(variable, Constant) else Tape([], [variable])()[0]
+    )

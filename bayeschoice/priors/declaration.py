@@ -214,7 +214,7 @@ def _by_parameter(
 
 
 def _parts(choice: Any, names: tuple[str, ...]) -> tuple[Any, ...]:
-    if isinstance(choice, list | tuple) or np.ndim(choice) and hasattr(choice, "tolist"):
+    if isinstance(choice, list | tuple) or (np.ndim(choice) and hasattr(choice, "tolist")):
         if len(choice) == 0:
             raise ValueError(f"The list of priors for {names[0]!r} is empty: give one per element.")
         return tuple(part for item in choice for part in _parts(item, names))
@@ -249,7 +249,9 @@ def _build(
             elements = [
                 fixed_value(name, part, parameter.support, parameter.closed)
                 if isinstance(part, float)
-                else random_variable(model, f"{name}_{i}", part, [parameter.support], (), None, check)
+                else random_variable(
+                    model, f"{name}_{i}", part, [parameter.support], (), None, check
+                )
                 for i, part in enumerate(parts)
             ]
             tensor = pt.specify_shape(pt.stack(elements).reshape(shape), shape)
@@ -278,7 +280,9 @@ def _build_joint(
         )
     shapes = [shape_in(model, parameter) for parameter in parameters]
     supports = [p.support for p, s in zip(parameters, shapes, strict=True) for _ in np.ndindex(s)]
-    joint = random_variable(model, "_".join(names), parts[0], supports, (len(supports),), None, True)
+    joint = random_variable(
+        model, "_".join(names), parts[0], supports, (len(supports),), None, True
+    )
     start = 0
     for parameter, shape in zip(parameters, shapes, strict=True):
         block = joint[start : (start := start + math.prod(shape))].reshape(shape)

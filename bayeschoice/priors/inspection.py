@@ -100,7 +100,9 @@ def tails_of(distribution: Variable) -> Tails:
     if not (kind := KINDS.get(kind_of(distribution))):
         bounds = support_of(distribution)
         return LIGHT if bounds and math.isfinite(bounds.upper - bounds.lower) else Tails()
-    columns = [x.ravel().tolist() for x in np.broadcast_arrays(*parameters_of(distribution).values())]
+    columns = [
+        x.ravel().tolist() for x in np.broadcast_arrays(*parameters_of(distribution).values())
+    ]
     found = {kind.tails(*row) for row in set(zip(*columns, strict=True)) or [()]}
     return found.pop() if len(found) == 1 else Tails()
 

@@ -33,11 +33,16 @@ class Labeller:
                 named, labels, array = array.dims[sampled:], array.indexes, array.values
             else:
                 named, labels = self._model.named_vars_to_dims.get(name, ()), self._model.coords
-            dims = [dim or f"{name}_dim_{i}" for i, dim in enumerate([*named, *[None] * len(shape)][: len(shape)])]
+            dims = [
+                dim or f"{name}_dim_{i}"
+                for i, dim in enumerate([*named, *[None] * len(shape)][: len(shape)])
+            ]
             if sampled:
                 dims, shape = ["chain", "draw", *dims], (*self._sample_shape, *shape)
             variables[name] = xr.Variable(dims, array.reshape(shape))
-            indexes |= {d: self._index(d, n, labels.get(d)) for d, n in zip(dims, shape, strict=True)}
+            indexes |= {
+                d: self._index(d, n, labels.get(d)) for d, n in zip(dims, shape, strict=True)
+            }
         coords = {dim: index.create_variables()[dim] for dim, index in indexes.items()}
         return xr.Dataset(variables, xr.Coordinates(coords, indexes))
 
@@ -90,7 +95,9 @@ def assemble(
 
 def _pointwise(standing: Standing, draws: Draws) -> dict[str, Any]:
     model = draws.model
-    own = standing.family.log_likelihood(draws) if standing.reduction or standing.unchanged else None
+    own = (
+        standing.family.log_likelihood(draws) if standing.reduction or standing.unchanged else None
+    )
     return {
         variable.name: own[variable.name]
         if own and variable.name in own

@@ -144,7 +144,9 @@ def _names(model: pm.Model, var_names: Sequence[str] | str | None) -> list[str]:
     names = valid if var_names is None else [var_names] if isinstance(var_names, str) else var_names
     for name in names:
         if name not in valid:
-            raise ValueError(f"The model has no variable {name!r} to return. {choices(name, valid)}")
+            raise ValueError(
+                f"The model has no variable {name!r} to return. {choices(name, valid)}"
+            )
     if not len(names):
         raise ValueError("There is no variable to return: the model or var_names is empty.")
     return list(names)

@@ -6,10 +6,12 @@ The proposal only decides the speed. The chains have the exact posterior as thei
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from typing import Protocol
 
 import numpy as np
 
 from bayeschoice.convergence import pareto_k
+from bayeschoice.family import Values
 from bayeschoice.sampling.checks import LEAST_ESS
 from bayeschoice.sampling.job import Job, Run
 from bayeschoice.sampling.modes import Mode
@@ -24,6 +26,19 @@ _GOOD_EFFICIENCY = 0.6
 #: Thinning aims at this multiple of the ESS that the checks require.
 _MARGIN = 1.7
 _DRAWN_AT_ONCE = 2**14
+
+
+class Density(Protocol):
+    """A job's target, or a family's view of it in coordinates where it is closer to normal."""
+
+    size: int
+
+    @property
+    def cost(self) -> float: ...
+
+    def log_density(self, points: np.ndarray) -> np.ndarray: ...
+
+    def constrain(self, points: np.ndarray) -> Values: ...
 
 
 @dataclass(frozen=True)
@@ -45,8 +60,8 @@ class Weighted:
 class Adaptation:
     """A proposal that learns from its own weighted draws, within a budget of evaluations."""
 
-    def __init__(self, job: Job, modes: Sequence[Mode]) -> None:
-        self._job, self._target = job, job.target
+    def __init__(self, job: Job, modes: Sequence[Mode], target: Density) -> None:
+        self._job, self._target = job, target
         size = self._target.size
         affordable = _OPERATIONS / (self._target.cost + 40 * size + 200)
         self.budget = min(max(affordable, _LEAST_EVALUATIONS), _MOST_STORED_VALUES / (size + 10))
@@ -99,12 +114,13 @@ class Adaptation:
         return True
 
 
-def run(job: Job, modes: Sequence[Mode] | None = None) -> Run | None:
+def run(job: Job, modes: Sequence[Mode] | None = None, target: Density | None = None) -> Run | None:
     """Sample around the modes, by default those that the job finds. None if there are none."""
     if not (modes := modes or job.modes):
         return None
     job.progress.stage("Importance sampling", "evaluations")
-    adaptation = Adaptation(job, modes)
+    target = target or job.target
+    adaptation = Adaptation(job, modes, target)
     adaptation.improve()
     total, least_thin, result = job.chains * job.draws, 1, None
     for _ in range(_MOST_CHECKS):
@@ -118,7 +134,7 @@ def run(job: Job, modes: Sequence[Mode] | None = None) -> Run | None:
             break
         thin = max(1, len(sample) // total, min(max(wanted, least_thin), affordable))
         adaptation.sample = sample = adaptation.draw(thin * total - len(sample), onto=sample)
-        result = _checked(job, sample, thin)
+        result = _checked(job, target, sample, thin)
         if not result.problems:
             break
         sound = result.attrs["pareto_k"] <= MOST_PARETO_K
@@ -132,14 +148,14 @@ def run(job: Job, modes: Sequence[Mode] | None = None) -> Run | None:
     return result
 
 
-def _checked(job: Job, sample: Weighted, thin: int) -> Run:
+def _checked(job: Job, target: Density, sample: Weighted, thin: int) -> Run:
     states, moved = _independence_chains(sample.log_weights, job, thin)
     stats = {
         "lp": sample.log_density[states],
         "acceptance_rate": moved,
         "diverging": np.zeros(len(states), bool),
     }
-    result = job.checked("importance", job.target.constrain(sample.points.T[states]), stats)
+    result = job.checked("importance", target.constrain(sample.points.T[states]), stats)
     k = float(pareto_k(np.exp(sample.log_weights - sample.log_weights.max())))
     unsound = [f"the importance weights have Pareto k {k:.2f}"] if k > MOST_PARETO_K else []
     attrs = result.attrs | {"pareto_k": k}
@@ -156,7 +172,9 @@ def _independence_chains(log_weights: np.ndarray, job: Job, thin: int) -> tuple[
     for chain, first in enumerate(firsts):
         own = slice(chain * length, (chain + 1) * length)
         current, moves = float(log_weights[first]), []
-        for i, (bar, weight) in enumerate(zip(bars[own].tolist(), log_weights[own].tolist(), strict=True)):
+        for i, (bar, weight) in enumerate(
+            zip(bars[own].tolist(), log_weights[own].tolist(), strict=True)
+        ):
             if bar > current:
                 current = weight
                 moves.append(i)

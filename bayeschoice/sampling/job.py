@@ -82,7 +82,9 @@ class Job:
         found = find_modes(self.target.log_density, starts, _SEARCH_OPERATIONS / self.target.cost)
         top = max(mode.height for mode in found)
         # A flat shoulder far below the peak has a huge and meaningless Laplace volume.
-        found = [mode for mode in found if mode.height > top - 10 * _NEGLIGIBLE - 5 * self.target.size]
+        found = [
+            mode for mode in found if mode.height > top - 10 * _NEGLIGIBLE - 5 * self.target.size
+        ]
         return [
             mode
             for mode in found

@@ -101,7 +101,7 @@ def _derivatives(
     # Far from a mode, differences must stand clear of the rounding in the density.
     wanted = np.maximum(_FALL, 1e-9 * np.abs(height))[:, None]
     seen = np.maximum(np.abs(own), 1e-2 * np.abs(gradient) * _FALL)
-    rescale = np.clip(np.sqrt(wanted / np.maximum(seen, 1e-200)), 1e-3, 30)
+    rescale = np.clip(np.sqrt(wanted / np.maximum(seen, 1e-6 * wanted)), 1e-3, 30)
     return np.clip(gradient, -1e100, 1e100), curvature, np.where(straight, rescale, 0.3)
 
 

@@ -74,7 +74,10 @@ def _compiled(target: Target, job: Job) -> Any:
             centre = pytensor.shared(np.zeros(target.size), "centre", shape=(target.size,))
             scale = pytensor.shared(np.ones(target.size), "scale", shape=(target.size,))
             blocks = target.split((centre + scale * pm.Flat("point", shape=target.size))[None])
-            given = {x: x.type.filter_variable(b[0].astype(x.dtype)) for x, b in zip(graph.inputs, blocks, strict=True)}
+            given = {
+                x: x.type.filter_variable(b[0].astype(x.dtype))
+                for x, b in zip(graph.inputs, blocks, strict=True)
+            }
             for i, (variable, value) in enumerate(zip(graph.data, target.data, strict=True)):
                 given[variable] = pytensor.shared(value, f"data{i}", shape=variable.type.shape)
             density = graph_replace(graph.log_density, given, strict=False)
@@ -101,7 +104,11 @@ def _frame(job: Job) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     anchors = (anchors - centre) / scale
     jittered = anchors + rng.uniform(-1, 1, anchors.shape)
     possible = np.isfinite(target.log_density(centre + scale * jittered))
-    return centre, scale, np.where(possible[:, None], jittered, anchors + 1e-6 * (jittered - anchors))
+    return (
+        centre,
+        scale,
+        np.where(possible[:, None], jittered, anchors + 1e-6 * (jittered - anchors)),
+    )
 
 
 def _chains(
@@ -126,7 +133,9 @@ def _chains(
                 seed=int(job.rng.integers(2**62)),
                 save_warmup=False,
                 progress_bar=False,
-                progress_callback=lambda state, i=chain: done.__setitem__(i, state[0].finished_draws),
+                progress_callback=lambda state, i=chain: done.__setitem__(
+                    i, state[0].finished_draws
+                ),
                 blocking=False,
             )
             running.append(stack.enter_context(_cancelled_on_error(sampler)))
@@ -134,7 +143,9 @@ def _chains(
     points = np.concatenate([t["posterior"]["point"].values[0, thin - 1 :: thin] for t in traces])
     stats = {}
     for theirs, ours in _STATS.items():
-        blocks = np.concatenate([t["sample_stats"][theirs].values[0] for t in traces]).reshape(-1, thin)
+        blocks = np.concatenate([t["sample_stats"][theirs].values[0] for t in traces]).reshape(
+            -1, thin
+        )
         # Thinning must not hide a divergence, nor the work done.
         whole = {"diverging": np.any, "n_steps": np.sum}.get(ours)
         stats[ours] = whole(blocks, axis=1) if whole else blocks[:, -1]

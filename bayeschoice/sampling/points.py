@@ -47,7 +47,9 @@ class PriorPoints:
             if None in shapes[i]:
                 centre = centre or list(self.complete({}, np.random.default_rng(0)).values())
                 transform = model.rvs_to_transforms[variable]
-                value = transform.forward(variable, *variable.owner.inputs) if transform else variable
+                value = (
+                    transform.forward(variable, *variable.owner.inputs) if transform else variable
+                )
                 shapes[i] = Tape(self._variables, [value])(*centre)[0].shape
         return shapes
 

@@ -11,7 +11,9 @@ class Progress:
     def __init__(self, enabled: bool) -> None:
         self._bar = tqdm(disable=not enabled, delay=_QUIET_SECONDS, miniters=0)
 
-    def stage(self, name: str, unit: str = "", total: int | None = None, slow: bool = False) -> None:
+    def stage(
+        self, name: str, unit: str = "", total: int | None = None, slow: bool = False
+    ) -> None:
         """Start a stage. A ``slow`` one is shown at once, since it cannot report as it goes."""
         bar = self._bar
         if not bar.disable:

@@ -35,7 +35,9 @@ class Skew:
         shares = ndtr([-_SKEW_SCORE, 0, _SKEW_SCORE])
         rows = np.arange(len(points))
         low, centre, high = (points[rows, order[rows, (levels < q).sum(axis=1)]] for q in shares)
-        width = np.maximum((high - low) / (2 * _SKEW_SCORE), 1e-3 * np.ptp(points, axis=1) / len(weights))
+        width = np.maximum(
+            (high - low) / (2 * _SKEW_SCORE), 1e-3 * np.ptp(points, axis=1) / len(weights)
+        )
         skew = (high + low - 2 * centre) / (2 * width * (np.hypot(_SKEW_SCORE, _BEND) - _BEND))
         noise = 12 * (weights @ weights)  # the variance of that estimate under symmetry
         skew *= skew**2 / (skew**2 + noise)

@@ -48,7 +48,10 @@ def _run(job: Job, method: str, step: Callable[[], Any] | None) -> Run:
                 compute_convergence_checks=False,
                 **options,
             )
-        if trace["posterior"].sizes["draw"] < job.draws * thin or trace["posterior"].sizes["chain"] < job.chains:
+        if (
+            trace["posterior"].sizes["draw"] < job.draws * thin
+            or trace["posterior"].sizes["chain"] < job.chains
+        ):
             raise KeyboardInterrupt  # PyMC caught it and returned what it had
         values = {name: _thinned(trace["posterior"][name].values, thin) for name in names}
         stats = {}

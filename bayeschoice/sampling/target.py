@@ -67,7 +67,9 @@ class Target:
             tuple((x.name, fingerprint(model.rvs_to_transforms[x])) for x in free),
             tuple((name, value.dtype, value.ndim) for name, value in summaries.items()),
             reduction
-            and fingerprint((reduction.parameters, reduction.log_likelihood, reduction.conditionals)),
+            and fingerprint(
+                (reduction.parameters, reduction.log_likelihood, reduction.conditionals)
+            ),
         )
         self.graph = remembered(
             key,
@@ -97,6 +99,10 @@ class Target:
         batches = [np.asarray(values[x.name], x.dtype) for x in self.variables]
         parts = BatchFunction(self.graph.inverse, self.data)(len(batches[0]), *batches)
         return np.concatenate([part.reshape(len(part), -1) for part in parts], axis=1)
+
+    def block(self, name: str) -> slice:
+        """Where a free variable lies in the unconstrained vector."""
+        return self._layout[[x.name for x in self.variables].index(name)][0]
 
     def split(self, rows: Any) -> list[Any]:
         """Cut arrays or tensors shaped (count, size) into one block for each variable."""
@@ -134,7 +140,9 @@ class DensityGraph:
         if reduction:
             summaries = {
                 name: pt.tensor(dtype=value.dtype, shape=(None,) * value.ndim)
-                for name, value in zip(reduction.data, map(np.asarray, reduction.data.values()), strict=True)
+                for name, value in zip(
+                    reduction.data, map(np.asarray, reduction.data.values()), strict=True
+                )
             }
             self.data += summaries.values()
             arguments = {name: copy[model[name]] for name in reduction.parameters} | summaries

@@ -90,7 +90,9 @@ def hierarchical_normal(
         if pooled := model.priors_in_force["tau"].fixed and not value_of(tau):
             theta = pm.Deterministic("theta", pt.full(len(labels), mu), dims="group")
         else:
-            theta = pm.Normal("theta", mu, tau, shape=len(labels), dims="group", transform=NonCentred())
+            theta = pm.Normal(
+                "theta", mu, tau, shape=len(labels), dims="group", transform=NonCentred()
+            )
         mean = theta if group is None else theta[pm.Data("group_index", codes, dims=rows)]
         noise = sigma[0] if sigma else pm.Data("standard_errors", errors, dims=rows)
         observed = pm.Data("observed_values", values, dims=rows)
@@ -123,7 +125,9 @@ class GroupSummary:
         variances = 1 / np.bincount(codes, weights)
         means = np.bincount(codes, weights * shifted) * variances
         within = float(weights @ (shifted - means[codes]) ** 2)
-        noise = within / max(len(values) - len(means), 1) if errors is None else np.median(errors) ** 2
+        noise = (
+            within / max(len(values) - len(means), 1) if errors is None else np.median(errors) ** 2
+        )
         return cls(
             centre=middle + float(means.mean()),
             spread=float(np.sqrt(means.var() + noise)),
@@ -137,13 +141,19 @@ class GroupSummary:
 
 class NormalHierarchy(Family):
     def __init__(
-        self, summary: GroupSummary, priors: Mapping[str, Prior], replaces: list[str], codes: np.ndarray
+        self,
+        summary: GroupSummary,
+        priors: Mapping[str, Prior],
+        replaces: list[str],
+        codes: np.ndarray,
     ) -> None:
         self._summary, self._observed, self._codes = summary, replaces[0], codes
         self._has_sigma = "sigma" in priors
         self._tails = _tails(summary, priors)
         # Groups measured equally well enter the likelihood only through their mean and scatter.
-        variances, design, counts = np.unique(summary.variances, return_inverse=True, return_counts=True)
+        variances, design, counts = np.unique(
+            summary.variances, return_inverse=True, return_counts=True
+        )
         means = np.bincount(design, summary.means) / counts
         constant = summary.rows * np.log(2 * np.pi) - np.log(summary.variances).sum()
         self.reduction = Reduction(

@@ -19,7 +19,9 @@ def refuse_pole_at_zero(prior: Prior, reason: str) -> None:
         )
 
 
-def tail_indices(priors: Mapping[str, Prior], decays: Decays, remedy: str) -> dict[str, float | None]:
+def tail_indices(
+    priors: Mapping[str, Prior], decays: Decays, remedy: str
+) -> dict[str, float | None]:
     """The order at which each parameter's posterior moments end, or None if it is unknown.
 
     Raises a ValueError if the posterior has infinite mass far out.

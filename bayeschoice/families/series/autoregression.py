@@ -90,7 +90,10 @@ class Autoregression(Family):
         for k in range(self._p):
             energy = forward @ forward + backward @ backward
             pacf[k] = np.clip(2 * forward @ backward / energy, -1 + 1e-9, 1 - 1e-9)
-            forward, backward = (forward - pacf[k] * backward)[1:], (backward - pacf[k] * forward)[:-1]
+            forward, backward = (
+                (forward - pacf[k] * backward)[1:],
+                (backward - pacf[k] * forward)[:-1],
+            )
         sigma = self._centred.std() * np.sqrt(np.prod(1 - pacf**2))
         return [{"mu": self._centre, "sigma": sigma, "pacf": pacf}]
 

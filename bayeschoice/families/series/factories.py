@@ -58,7 +58,12 @@ def ar(data: pd.DataFrame, y: Hashable, p: int, *, priors: Priors = None) -> pm.
         observed = pm.Data("observed_values", series, dims="time")
         name = model.observed_name(y)
         _, variable = StationarySeries()(
-            mu, sigma, pacf, observed.shape[0], rng=pt.random.shared_rng(seed=None), return_next_rng=True
+            mu,
+            sigma,
+            pacf,
+            observed.shape[0],
+            rng=pt.random.shared_rng(seed=None),
+            return_next_rng=True,
         )
         model.register_rv(variable, name, observed=observed, dims=("time",))
     return model.attach(Autoregression(series, p, name, model.priors_in_force))

@@ -1,0 +1,1 @@
+from .normal import hierarchical_normal as hierarchical_normal
