@@ -1,0 +1,126 @@
+import pickle
+
+import numpy as np
+import pandas as pd
+import pytest
+from numpy.testing import assert_allclose, assert_array_equal
+
+from bayeschoice.data.formulas import collinear_columns, design, response_and_design
+
+
+@pytest.fixture
+def frame():
+    return pd.DataFrame(
+        {
+            "x": [1.0, 2, 4, 9, 3, 5],
+            "g": list("bacabc"),
+            "k": [2, 1, 2, 1, 1, 2],
+            "on": [True, False, True, True, False, False],
+            "body mass": [3.0, 1, 4, 1, 5, 9],
+            "a.b": [2.0, 7, 1, 8, 2, 8],
+        },
+        index=list("uvwxyz"),
+    )
+
+
+def test_treatment_coding_and_centres(frame):
+    found = design(frame, "x * g + on")
+    assert found.names == ("x", "g[T.b]", "g[T.c]", "on", "x:g[T.b]", "x:g[T.c]")
+    assert found.terms == {"x": (0,), "g": (1, 2), "on": (3,), "x:g": (4, 5)}
+    assert found.variables == ("x", "g", "on")
+    assert_array_equal(found.matrix[0], [1, 1, 0, 1, 1, 0])
+    assert_allclose(found.centres, [4, 0, 0, 0.5, 0, 0])
+    assert_allclose(design(frame, "x:g").centres, [4, 0, 0])
+
+
+def test_intercept(frame):
+    assert design(frame, "~1").matrix.shape == (6, 0)
+    assert design(frame, "~ x").has_intercept
+    without = design(frame, "0 + g")
+    assert not without.has_intercept
+    assert without.names == ("g[a]", "g[b]", "g[c]")
+
+
+@pytest.mark.parametrize(
+    "formula",
+    [
+        "log(`body mass`) + `a.b` + sqrt(`a.b`)",
+        "a.b + C(k)",
+        "body mass",
+        ["body mass", "g"],
+        "center(x) + poly(k, 1) + bs(x, df=4)",
+        "C(g, contr.treatment('b')) + I(x**2) + np.sin(x)",
+        "k:x + C(k)",
+        "I(g == 'a') + C(x > 3)",
+        ".",
+    ],
+)
+def test_new_rows_get_the_same_columns_after_pickling(frame, formula):
+    found = pickle.loads(pickle.dumps(design(frame, formula)))
+    assert found.matrix.dtype == np.float64
+    assert_allclose(found.for_rows(frame.iloc[[3, 0]]), found.matrix[[3, 0]], atol=1e-12)
+    assert_allclose(design(frame[::-1], formula).matrix, found.matrix[::-1], atol=1e-12)
+
+
+@pytest.mark.parametrize("backend", ["numpy_nullable", "pyarrow"])
+def test_other_dtypes(frame, backend):
+    formula = "x + g + on + C(k)"
+    found = design(frame.convert_dtypes(dtype_backend=backend), formula)
+    assert found.names == design(frame, formula).names
+    assert_array_equal(found.matrix, design(frame, formula).matrix)
+
+
+def test_categorical_keeps_its_order_and_loses_unused_levels(frame):
+    frame["g"] = pd.Categorical(frame["g"], categories=list("zcba"))
+    assert design(frame, "g").names == ("g[T.b]", "g[T.a]")
+
+
+def test_labels_and_names_stay_text():
+    frame = pd.DataFrame({"1/0": ["{1/0}", "__a", "{1/0}", "exit()"], "C": [1, 2, 3, 5]})
+    assert design(frame, ".").names == ("1/0[T.exit()]", "1/0[T.{1/0}]", "C")
+
+
+def test_dot_leaves_out_the_response(frame):
+    response, found = response_and_design(frame, "log(`a.b`) ~ . - g")
+    assert_allclose(response.matrix[:, 0], np.log(frame["a.b"]))
+    assert found.names == ("x", "k", "on", "body mass")
+
+
+@pytest.mark.parametrize(
+    ("values", "formula", "message"),
+    [
+        ([1, np.nan, 2], "v", "'v', row 1.*missing"),
+        (["a", None, "b"], "v", "'v', row 1.*missing"),
+        ([1, np.inf, 2], "v", "'v', row 1.*infinite"),
+        (["1", "2,5", "3,1"], "v", "'v', row 1.*decimal comma"),
+        (["1", "n.d.", "3"], "v", "'v', row 1.*text"),
+        ([1, 0, 2], "log(v)", r"'v', row 1.*log\(v\)"),
+        (["a", "a", "a"], "v", "one level"),
+        ([1, 2, 3], "w", "no column 'w'"),
+        ([1, 2, 3], "open(v)", "no function 'open'"),
+        ([1, 2, 3], "v v", "back-quotes"),
+        ([1, 2, 3], "y ~ v", "right-hand side"),
+        ([1, 2, 3], "(a + b + c + d + e + f)**12", "expands"),
+        ([f"id{i}" for i in range(5000)], "v", "'v'.*5,000 levels"),
+        (np.arange(5000), "C(v + 1)", "5,000 levels"),
+    ],
+)
+def test_bad_input_is_named(values, formula, message):
+    with pytest.raises(ValueError, match=message):
+        design(pd.DataFrame({"v": values}), formula)
+
+
+def test_bad_new_rows_are_named(frame):
+    with pytest.raises(ValueError, match=r"'g', row 'u'.*'d' is a level"):
+        design(frame, "g").for_rows(frame.assign(g="d"))
+    with pytest.raises(ValueError, match="outside"):
+        design(frame, "C(k + 1)").for_rows(frame.assign(k=7))
+    with pytest.raises(ValueError, match=r"center\(x\)"):
+        design(frame, "I(x - x.mean())").for_rows(frame)
+
+
+def test_collinear_columns_in_any_units():
+    a, b, c = np.random.default_rng(1).normal(size=(3, 50))
+    matrix = np.column_stack([a + 1e9, b * 1e-6, c, 1e6 * (a - b) + 3, np.full(50, 0.1)])
+    assert collinear_columns(matrix, "abcde") == {"d": ["a", "b"], "e": []}
+    assert collinear_columns(matrix[:, :3], "abc") == {}
