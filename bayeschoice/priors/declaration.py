@@ -159,7 +159,7 @@ def declare(model: FactoryModel, priors: Priors, *parameters: Parameter) -> list
         name = parameter.name
         given = name in chosen
         names, choice = chosen[name] if given else ((name,), parameter.default())
-        parts = _parts(choice, names)
+        parts = parts_of(choice, names)
         model.priors_in_force[name] = Prior(name, names, parts, given)
         if names[0] not in model.named_vars:
             covered = [by_name.get(n) or replace(by_name[n[:-1]], name=n) for n in names]
@@ -213,11 +213,11 @@ def _by_parameter(
     return chosen
 
 
-def _parts(choice: Any, names: tuple[str, ...]) -> tuple[Any, ...]:
+def parts_of(choice: Any, names: tuple[str, ...]) -> tuple[Any, ...]:
     if isinstance(choice, list | tuple) or (np.ndim(choice) and hasattr(choice, "tolist")):
         if len(choice) == 0:
             raise ValueError(f"The list of priors for {names[0]!r} is empty: give one per element.")
-        return tuple(part for item in choice for part in _parts(item, names))
+        return tuple(part for item in choice for part in parts_of(item, names))
     if isinstance(choice, Real):
         return (float(choice),)
     if isinstance(choice, Recipe) or (inspection.is_distribution(choice) and choice.name is None):

@@ -1,10 +1,13 @@
 """List the priors of a model."""
 
+from typing import Any
+
 import pandas as pd
 import pymc as pm
 from pymc.printing import str_for_dist
 
 from bayeschoice.model import standing_of
+from bayeschoice.priors.declaration import Prior, parts_of
 
 
 def describe(model: pm.Model) -> pd.DataFrame:
@@ -32,3 +35,15 @@ def describe(model: pm.Model) -> pd.DataFrame:
         if variable.name not in getattr(model, "factory_variables", ()):
             rows[variable.name] = (str_for_dist(variable).partition(" ~ ")[2], "model")
     return pd.DataFrame.from_dict(rows, orient="index", columns=["prior", "source"])
+
+
+def text(prior: Any) -> str:
+    """A prior in words, with its parameters.
+
+    Examples
+    --------
+    >>> import bayeschoice as bc, pymc as pm
+    >>> bc.priors.text(pm.Beta.dist(2, 3))
+    'Beta(alpha=2, beta=3)'
+    """
+    return Prior("prior", ("prior",), parts_of(prior, ("prior",)), given=True).text
