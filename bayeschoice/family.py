@@ -9,7 +9,7 @@ import pandas as pd
 import xarray as xr
 
 if TYPE_CHECKING:
-    from bayeschoice.sampling.job import Method
+    from bayeschoice.sampling.job import Job, Method
 
 #: Values of variables by name. Each array leads with one axis of draws.
 type Values = Mapping[str, np.ndarray]
@@ -64,6 +64,10 @@ class Family:
         """The family's own samplers, by name, to be tried before the general ones."""
         return {}
 
+    def edited_methods(self) -> Mapping[str, "Method"]:
+        """Those that also serve a changed model, as long as the reduction holds."""
+        return {}
+
     def restore(self, draws: Values, rng: np.random.Generator) -> Values:
         """Exact draws of the latent variables that the reduction removed, given the others."""
         return {}
@@ -88,6 +92,10 @@ class Family:
 
     def evidence(self, rng: np.random.Generator) -> tuple[float, float, str] | None:
         """The log evidence, its error and the method's name, if the family has its own way."""
+        return None
+
+    def sampled_evidence(self, job: "Job") -> tuple[float, float, str] | None:
+        """The same from the job's target. It is asked second, whenever the reduction holds."""
         return None
 
     def predict(

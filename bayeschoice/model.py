@@ -16,6 +16,7 @@ from bayeschoice.family import Family, Reduction
 
 if TYPE_CHECKING:
     from bayeschoice.priors.declaration import Prior
+    from bayeschoice.sampling.job import Method
 
 #: Up to this length labels are a tuple, as PyMC keeps them. Beyond it, boxing each one is slow.
 _TUPLE_LABELS = 10_000
@@ -55,14 +56,14 @@ class FactoryModel(pm.Model):
 
     def __reduce__(self) -> tuple[Callable[[bytes], "FactoryModel"], tuple[bytes]]:
         # PyMC's variables hold closures, which only cloudpickle can store.
-        bound = ("str_repr", "_repr_latex_")
-        state = {name: value for name, value in self.__getstate__().items() if name not in bound}
+        bound = ("str_repr", "_repr_latex_", "_cache")
+        state = {name: value for name, value in vars(self).items() if name not in bound}
         return _unpickle, (cloudpickle.dumps(state),)
 
 
 def _unpickle(state: bytes) -> FactoryModel:
     model = FactoryModel()
-    vars(model).update(pickle.loads(state))
+    model.__dict__.update(pickle.loads(state))
     return model
 
 
@@ -84,6 +85,12 @@ class Standing:
     same_data: bool = False
     unchanged: bool = False
     reduction: Reduction | None = None
+
+    def own_methods(self) -> dict[str, "Method"]:
+        """The family's samplers that still apply."""
+        if self.unchanged:
+            return dict(self.family.methods())
+        return dict(self.family.edited_methods()) if self.reduction else {}
 
 
 def standing_of(model: pm.Model) -> Standing:

@@ -8,7 +8,7 @@ import xarray as xr
 from bayeschoice.data.columns import as_frame, whole_number
 from bayeschoice.family import Family
 from bayeschoice.model import standing_of
-from bayeschoice.trace import WARNING
+from bayeschoice.trace import WARNING, sign_records
 
 MOST_STEPS = 100_000
 
@@ -116,6 +116,7 @@ def _as_tree(drawn: xr.Dataset, model: pm.Model, posterior: xr.Dataset) -> xr.Da
     for name, column in model.observed_columns.items():
         if name in drawn:
             drawn[name].attrs["column"] = column
+    sign_records(drawn)
     if WARNING in posterior.attrs:
         drawn.attrs[WARNING] = posterior.attrs[WARNING]
     return xr.DataTree.from_dict({"predictions": drawn})

@@ -51,6 +51,14 @@ def read_tails(variable: xr.DataArray | xr.Variable) -> Tails:
     return Tails(*(None if value is None else float(value) for value in found))
 
 
+def sign_records(group: xr.Dataset) -> None:
+    """Name the variable in each record, so that a copy of it on another variable is ignored."""
+    for name in group.data_vars:
+        attrs = group.variables[name].attrs
+        if any(key == "notes" or key.startswith("tail_") for key in attrs):
+            attrs["record_of"] = str(name)
+
+
 def record_notes(variable: xr.DataArray | xr.Variable, notes: Mapping[str, str]) -> None:
     """Add remarks, keyed by row label (``"phi[1986]"``) or by ``EVERY_ELEMENT``."""
     variable.attrs["notes"] = json.dumps({**read_notes(variable), **notes})

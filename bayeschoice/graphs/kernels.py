@@ -62,10 +62,10 @@ def _elementwise(node: Apply) -> Kernel | None:
     if isinstance(scalar, ps.Cast):
         return lambda x: x.astype(dtype)
     if isinstance(scalar, ps.Switch):
-        return lambda test, yes, no: np.where(test, yes, no).astype(dtype, copy=False)
-    if any(x.dtype != dtype for x in node.inputs) and dtype != "bool":
-        if not any(x.dtype == dtype == "float64" for x in node.inputs):
-            return None  # NumPy would promote differently
+        return lambda test, yes, no: np.asarray(np.where(test, yes, no), dtype)
+    given = {x.dtype for x in node.inputs}
+    if not (given == {dtype} or dtype == "bool" or (dtype == "float64" and dtype in given)):
+        return None  # NumPy would promote differently
     if type(scalar) in _WITHOUT_UFUNC:
         return _WITHOUT_UFUNC[type(scalar)]
     if not (spec := getattr(scalar, "nfunc_spec", None)):

@@ -79,7 +79,7 @@ class SimulatedVariable(RandomVariable):
 def _numba_draw(op: SimulatedVariable, node: Apply) -> tuple[Callable[..., Any], None]:
     kind = numba.types.Array(numba.from_dtype(np.dtype(op.dtype)), op.ndim_supp, "C")
 
-    def simulate(seed: int, parameters: tuple[Any, ...]) -> np.ndarray:
+    def simulate(seed: np.int64, parameters: tuple[Any, ...]) -> np.ndarray:
         drawn = op.simulate(np.random.default_rng(seed), *map(np.asarray, parameters))
         return np.ascontiguousarray(drawn, op.dtype)
 

@@ -91,7 +91,7 @@ class Structure:
 def fingerprint(thing: Any) -> Hashable:
     """A key for a transform or a function that is the same each time a model is built."""
     if isinstance(thing, Transform):
-        return type(thing), fingerprint(vars(thing))
+        return fingerprint((type(thing), vars(thing)))
     if isinstance(thing, partial):
         return fingerprint((thing.func, thing.args, thing.keywords))
     if isinstance(thing, FunctionType):

@@ -14,7 +14,7 @@ from bayeschoice.graphs.tape import value_of
 from bayeschoice.model import Standing
 from bayeschoice.sampling.draws import Draws
 from bayeschoice.sampling.job import Run
-from bayeschoice.trace import WARNING
+from bayeschoice.trace import WARNING, sign_records
 
 
 class Labeller:
@@ -26,7 +26,8 @@ class Labeller:
 
     def dataset(self, arrays: Mapping[str, Any], sampled: bool = True) -> xr.Dataset:
         """Arrays lead with one axis of draws if ``sampled``. A DataArray keeps its own labels."""
-        variables, indexes = {}, {}
+        variables: dict[str, xr.Variable] = {}
+        indexes: dict[Any, xr.indexes.PandasIndex] = {}
         for name, array in arrays.items():
             shape = array.shape[sampled:]
             if isinstance(array, xr.DataArray):
@@ -46,7 +47,7 @@ class Labeller:
         coords = {dim: index.create_variables()[dim] for dim, index in indexes.items()}
         return xr.Dataset(variables, xr.Coordinates(coords, indexes))
 
-    def _index(self, dim: str, length: int, labels: Any) -> xr.indexes.PandasIndex:
+    def _index(self, dim: Any, length: int, labels: Any) -> xr.indexes.PandasIndex:
         if (dim, length) not in self._indexes:
             usable = labels is not None and len(labels) == length
             index = pd.Index(labels, tupleize_cols=False) if usable else pd.Index(np.arange(length))
@@ -77,6 +78,7 @@ def assemble(
         posterior.attrs[WARNING] = f"sampling failed its checks: {'; '.join(run.problems)}"
     if standing.unchanged:
         standing.family.annotate(posterior)
+        sign_records(posterior)
 
     observed = {x.name: value_of(model.rvs_to_values[x]).copy() for x in model.observed_RVs}
     groups = {

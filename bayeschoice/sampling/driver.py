@@ -71,8 +71,8 @@ def sample(
     Returns
     -------
     DataTree
-        With groups ``posterior``, ``sample_stats`` and ``observed_data``. The posterior's attributes
-        give the ``method`` and the worst ``r_hat``, ``ess_bulk`` and ``ess_tail``.
+        With groups ``posterior``, ``sample_stats`` and ``observed_data``. The posterior's
+        attributes give the ``method`` and the worst ``r_hat``, ``ess_bulk`` and ``ess_tail``.
 
     Examples
     --------
@@ -94,8 +94,8 @@ def sample(
         trace = assemble(job.standing, run, values, chains, names, log_likelihood)
     if run.problems:
         warnings.warn(
-            f"With method {run.method!r}, {trace['posterior'].attrs[WARNING]}. Do not rely on these "
-            "draws: look for separated modes, a funnel or an unidentified parameter.",
+            f"With method {run.method!r}, {trace['posterior'].attrs[WARNING]}. Do not rely on "
+            "these draws: look for separated modes, a funnel or an unidentified parameter.",
             SamplingWarning,
             stacklevel=2,
         )
@@ -104,7 +104,7 @@ def sample(
 
 def _best_run(job: Job, method: str) -> Run:
     standing = job.standing
-    own = dict(standing.family.methods()) if standing.unchanged else {}
+    own = standing.own_methods()
     methods = _GENERAL | own
     if method != "auto" and method not in methods:
         raise ValueError(f"Unknown method {method!r}. {choices(method, ['auto', *methods])}")

@@ -13,7 +13,7 @@ from bayeschoice.model import FactoryModel, depends_on, standing_of
 from bayeschoice.priors.declaration import free_values
 from bayeschoice.sampling.checks import judge
 from bayeschoice.sampling.draws import Draws
-from bayeschoice.sampling.modes import Mode, find_modes
+from bayeschoice.sampling.modes import Mode, far_peaks, find_modes
 from bayeschoice.sampling.progress import Progress
 from bayeschoice.sampling.target import Target
 
@@ -95,7 +95,7 @@ class Job:
         """Unconstrained points of positive density: the family's guesses first, if it has any.
 
         Beyond a factory's defaults a posterior may have modes anywhere, so the prior's centre,
-        draws from the prior and points far around the centre are added.
+        draws from the prior, and points and peaks far around the centre are added.
         """
         rng, points = self.rng, target.prior_points
         guesses = self.guesses() if self.standing.same_data else []
@@ -108,7 +108,9 @@ class Job:
         centre, *drawn = _unconstrained(target, others)
         centre = np.where(np.isfinite(centre), centre, 0)
         jitters = np.array(_JITTERS)[:, None] * rng.standard_normal((len(_JITTERS), target.size))
-        starts = np.vstack([*starts, centre, *drawn, centre + jitters, centre - jitters])
+        target.log_density(centre)  # measures the cost
+        peaks = far_peaks(target.log_density, centre, rng, _SEARCH_OPERATIONS / 10 / target.cost)
+        starts = np.vstack([*starts, centre, *drawn, centre + jitters, centre - jitters, peaks])
         starts = np.where(np.isfinite(starts), starts, centre)
         possible = np.isfinite(target.log_density(starts))
         if not possible.any():
@@ -126,21 +128,23 @@ class Job:
 
     def checked(self, method: str, values: Values, stats: Values | None = None) -> Run:
         """Resolve labels and run the checks on draws of the free variables."""
-        family, count, watched = self.standing.family, self.chains * self.draws, None
-        draws = Draws(self.model, values, count)
-        if self.standing.unchanged:
-            if relabelled := family.relabel(draws):
-                values = {**values, **relabelled}
-                draws = Draws(self.model, values, count)
-            watched = family.watched(draws)
-        verdict = judge(self._sampled(draws) if watched is None else watched, self.chains)
+        draws = self.completed(values, self.chains * self.draws)
+        watched = self.standing.family.watched(draws) if self.standing.unchanged else None
+        verdict = judge(self.sampled(draws) if watched is None else watched, self.chains)
         problems = verdict.problems
         if divergences := int(np.sum((stats or {}).get("diverging", 0))):
             problems.append(f"there were {divergences} divergences")
         attrs = {"r_hat": verdict.rhat, "ess_bulk": verdict.ess_bulk, "ess_tail": verdict.ess_tail}
         return Run(method, dict(draws), stats or {}, problems, attrs)
 
-    def _sampled(self, draws: Draws) -> Values:
+    def completed(self, values: Values, count: int, relabel: bool = True) -> Draws:
+        """All that follows from values of the free variables, with arbitrary labels resolved."""
+        draws = Draws(self.model, values, count)
+        if relabel and self.standing.unchanged and (new := self.standing.family.relabel(draws)):
+            return Draws(self.model, {**values, **new}, count)
+        return draws
+
+    def sampled(self, draws: Draws, most_elements: float = _WATCHED_ELEMENTS) -> Values:
         """The free variables that were sampled, and the factory's small functions of them."""
         model = self.model
         absent = [variable for variable in model.free_RVs if variable.name not in draws]
@@ -149,7 +153,7 @@ class Job:
             for variable in model.deterministics
             if variable.name in getattr(model, "factory_variables", ())
             and None not in variable.type.shape
-            and np.prod(variable.type.shape) <= _WATCHED_ELEMENTS
+            and np.prod(variable.type.shape) <= most_elements
             and not depends_on([variable], absent)
         ]
         return {x.name: draws[x.name] for x in [*model.free_RVs, *derived] if x not in absent}

@@ -10,11 +10,10 @@ from typing import NamedTuple
 
 import numpy as np
 
-#: The fall in log density across a difference step: a step of about a fifth of an sd.
-_FALL = 0.04
 _STEP_LENGTHS = np.array([1.0, 2.0, 6.0, 0.5, 0.15, 0.03, 1e-3])
 _DAMPINGS = np.array([0.1, 1.0, 10.0, 100.0])
 _MOST_ITERATIONS = 100
+_LINES, _RADII = 8, np.geomspace(0.1, 1e5, 100)
 #: A climb is dropped within this squared Mahalanobis distance of a higher one.
 _SAME_MODE = 1.0
 
@@ -28,6 +27,7 @@ class Mode(NamedTuple):
     log_mass: float
 
 
+@np.errstate(over="ignore", invalid="ignore")  # a wild step only has zero density
 def find_modes(
     log_density: Callable[[np.ndarray], np.ndarray],
     starts: np.ndarray,
@@ -36,12 +36,14 @@ def find_modes(
 ) -> list[Mode]:
     """The distinct modes above ``starts``, by falling mass, within ``budget`` evaluations.
 
-    A climb ends when a step gains less than ``tolerance``. Starts of zero density are left out.
+    A climb ends when a step gains less than ``tolerance``, which also sets the difference steps.
+    Starts of zero density are left out.
     """
     heights = log_density(starts)
     points, heights = starts[np.isfinite(heights)], heights[np.isfinite(heights)]
     count, size = points.shape
     stencil = _stencil(size)
+    fall = max(2 * tolerance, 1e-6)  # across a difference step: by default, a fifth of an sd
     steps = np.maximum(0.05, 1e-12 * np.abs(points))
     precisions = np.zeros((count, size, size))
     kept, climbing = np.ones(count, bool), np.ones(count, bool)
@@ -50,18 +52,18 @@ def find_modes(
             break
         here, step, height = points[active], steps[active], heights[active]
         around = log_density(here[:, None] + stencil * step[:, None]) - height[:, None]
-        gradient, curvature, rescale = _derivatives(around, height, size)
+        gradient, curvature, rescale = _derivatives(around, height, size, fall)
         roots, axes = np.linalg.eigh(curvature)
-        roots = np.maximum(np.abs(roots), 1e-10 * _FALL)
+        roots = np.maximum(np.abs(roots), 1e-10 * fall)
         precisions[active] = (axes * roots[:, None]) @ axes.mT / (step[:, None] * step[..., None])
 
-        tried = here[:, None] + _moves(gradient, roots, axes) * step[:, None]
+        tried = (here[:, None] + _moves(gradient, roots, axes) * step[:, None]).clip(-1e70, 1e70)
         reached = log_density(tried)
         best = np.arange(active.size), reached.argmax(axis=1)
         gain = reached[best] - height
         points[active] = np.where(gain[:, None] > 0, tried[best], here)
         heights[active] = np.maximum(reached[best], height)
-        steps[active] = step * rescale
+        steps[active] = np.clip(step * rescale, 1e-60, 1e60)
         climbing[active] = (gain > tolerance) | (np.abs(np.log(rescale)).max(axis=1) > 1)
         _drop_repeats(points, heights, precisions, kept)
         budget -= around.size + reached.size
@@ -69,6 +71,26 @@ def find_modes(
             climbing &= heights == heights[kept].max()
     found = [_laplace(points[i], precisions[i], heights[i]) for i in np.flatnonzero(kept)]
     return sorted(found, key=lambda mode: -mode.log_mass)
+
+
+def far_peaks(
+    log_density: Callable[[np.ndarray], np.ndarray],
+    centre: np.ndarray,
+    rng: np.random.Generator,
+    budget: float,
+) -> np.ndarray:
+    """Starts for other modes: the peaks on lines through ``centre`` that have more than one."""
+    size = len(centre)
+    axes = np.eye(size)[rng.permutation(size)[:_LINES]]
+    lines = np.vstack([np.ones(size), axes, rng.standard_normal((_LINES, size))])
+    radii = np.concatenate([-_RADII[::-1], [0], _RADII])
+    lines = lines[: int(np.clip(budget / len(radii), 1, len(lines) if size > 1 else 1))]
+    points = centre + radii[:, None] * lines[:, None]
+    heights = log_density(points)
+    middle = heights[:, 1:-1]
+    peaks = (middle > heights[:, :-2]) & (middle > heights[:, 2:])
+    peaks &= peaks.sum(axis=1, keepdims=True) > 1
+    return points[:, 1:-1][peaks][np.argsort(-middle[peaks], kind="stable")[: 2 * _LINES]]
 
 
 @lru_cache
@@ -80,29 +102,30 @@ def _stencil(size: int) -> np.ndarray:
 
 
 def _derivatives(
-    around: np.ndarray, height: np.ndarray, size: int
+    around: np.ndarray, height: np.ndarray, size: int, aim: float
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
     """The gradient and minus the Hessian in units of the steps, and a factor for the steps."""
     up, down = np.split(around, 2, axis=1)
     inside = np.isfinite(up) & np.isfinite(down)
-    # At a wall, the one finite side still shows which way is up.
-    sides = [np.where(np.isfinite(side), side, np.nan)[:, :size] for side in (up, down)]
-    slope = np.where(np.isnan(sides[0]), -sides[1], np.where(np.isnan(sides[1]), sides[0], 0))
-    up, down = np.where(inside, up, 0), np.where(inside, down, 0)
-    fall = np.clip(-(up + down), -1e100, 1e100)
     straight = inside[:, :size]
-    own = np.where(straight, fall[:, :size], _FALL)
-    gradient = np.where(straight, (up - down)[:, :size] / 2, np.nan_to_num(slope))
+    # At a wall only one side is finite. How fast it falls gives a width, and a way up if it rises.
+    open_side = np.clip(np.maximum(up, down)[:, :size], -1e100, 1e100)
+    away = np.where(np.isfinite(up[:, :size]), 1, -1) * np.maximum(open_side, 0)
+    up, down = (np.where(inside, side, 0).clip(-1e100, 1e100) for side in (up, down))
+    fall = -(up + down)
+    own = np.where(straight, fall[:, :size], np.clip(2 * np.abs(open_side), 0.25, 100))
+    gradient = np.where(straight, (up - down)[:, :size] / 2, away)
     first, second = np.triu_indices(size, 1)
     usable = inside[:, size:] & straight[:, first] & straight[:, second]
     curvature = own[:, None] * np.eye(size)
     cross = np.where(usable, (fall[:, size:] - own[:, first] - own[:, second]) / 2, 0)
     curvature[:, first, second] = curvature[:, second, first] = cross
     # Far from a mode, differences must stand clear of the rounding in the density.
-    wanted = np.maximum(_FALL, 1e-9 * np.abs(height))[:, None]
-    seen = np.maximum(np.abs(own), 1e-2 * np.abs(gradient) * _FALL)
+    wanted = np.maximum(aim, 1e-9 * np.abs(height))[:, None]
+    seen = np.maximum(np.abs(own), 1e-2 * np.abs(gradient) * aim)
     rescale = np.clip(np.sqrt(wanted / np.maximum(seen, 1e-6 * wanted)), 1e-3, 30)
-    return np.clip(gradient, -1e100, 1e100), curvature, np.where(straight, rescale, 0.3)
+    at_wall = np.clip(np.sqrt(0.5 / np.maximum(np.abs(open_side), 1e-6)), 0.3, 3)
+    return gradient, curvature, np.where(straight, rescale, at_wall)
 
 
 def _moves(gradient: np.ndarray, roots: np.ndarray, axes: np.ndarray) -> np.ndarray:
@@ -122,9 +145,8 @@ def _drop_repeats(
         if kept[i]:
             lower = np.array(order[rank + 1 :])
             gaps = points[lower] - points[i]
-            with np.errstate(all="ignore"):
-                from_higher = ((gaps @ precisions[i]) * gaps).sum(axis=1)
-                from_lower = np.einsum("ki,kij,kj->k", gaps, precisions[lower], gaps)
+            from_higher = ((gaps @ precisions[i]) * gaps).sum(axis=1)
+            from_lower = np.einsum("ki,kij,kj->k", gaps, precisions[lower], gaps)
             kept[lower[np.maximum(from_higher, from_lower) < _SAME_MODE]] = False
 
 

@@ -147,8 +147,8 @@ def _chains(
             -1, thin
         )
         # Thinning must not hide a divergence, nor the work done.
-        whole = {"diverging": np.any, "n_steps": np.sum}.get(ours)
-        stats[ours] = whole(blocks, axis=1) if whole else blocks[:, -1]
+        summed = ours in ("diverging", "n_steps")
+        stats[ours] = blocks.sum(axis=1).astype(blocks.dtype) if summed else blocks[:, -1]
     return points, stats
 
 

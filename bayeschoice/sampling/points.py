@@ -41,7 +41,8 @@ class PriorPoints:
         return {x.name: value for x, value in zip(self._variables, values, strict=True)}
 
     def unconstrained_shapes(self) -> list[tuple[int, ...]]:
-        model, centre = self._model, []
+        model = self._model
+        centre: list[np.ndarray] = []
         shapes = [model.rvs_to_values[variable].type.shape for variable in self._variables]
         for i, variable in enumerate(self._variables):
             if None in shapes[i]:
