@@ -1,27 +1,24 @@
 """The normal hierarchy: a meta-analysis, or raw observations in groups."""
 
+import math
 from collections.abc import Hashable, Mapping, Sequence
-from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import pymc as pm
-import pytensor.tensor as pt
-import xarray as xr
 
 from bayeschoice.data import columns
-from bayeschoice.families.hierarchies.propriety import refuse_pole_at_zero, tail_indices
-from bayeschoice.family import Family, Reduction, Values
-from bayeschoice.graphs.ops import NonCentred
-from bayeschoice.graphs.tape import value_of
+from bayeschoice.families.hierarchies import normal_summary, propriety
+from bayeschoice.families.hierarchies.effects import Hierarchy, is_zero, normal_effects, shift
+from bayeschoice.families.hierarchies.layout import Covariates, Layout
+from bayeschoice.families.hierarchies.normal_summary import GroupSummary, least_squares
+from bayeschoice.families.hierarchies.pooling import blocks, is_rounding
+from bayeschoice.family import Reduction, Values
 from bayeschoice.model import FactoryModel
 from bayeschoice.priors import defaults
-from bayeschoice.priors.declaration import Prior, Priors, declare
-from bayeschoice.priors.tails import posterior_tails, record_all
+from bayeschoice.priors.declaration import Priors, declare
 from bayeschoice.trace import LIGHT, Tails
-
-_RESTORED_AT_ONCE = 2**16
 
 
 def hierarchical_normal(
@@ -29,6 +26,7 @@ def hierarchical_normal(
     y: Hashable,
     group: Hashable | None = None,
     se: Hashable | None = None,
+    covariates: Covariates = None,
     *,
     priors: Priors = None,
 ) -> pm.Model:
@@ -36,11 +34,13 @@ def hierarchical_normal(
 
     ::
 
-        theta[g] ~ Normal(mu, tau)
-        y[i]     ~ Normal(theta[group[i]], se[i] or sigma)
+        theta[g] ~ Normal(mu + z[g] @ beta, tau)
+        y[i]     ~ Normal(theta[group[i]] + w[i] @ beta, se[i] or sigma)
 
-    With m the mean of the group means and s the data's spread, the defaults are
-    ``mu ~ Normal(m, 2.5 s)`` and ``tau, sigma ~ HalfNormal(2.5 s)``.
+    z holds the covariates that are constant within every group and w the others, each less its
+    mean or reference level. With m the mean of the group means and s the data's spread, the
+    defaults are ``mu ~ Normal(m, 2.5 s)``, ``tau, sigma ~ HalfNormal(2.5 s)`` and
+    ``beta ~ Normal(0, 2.5 s / sd(x))``, where sd(x) is what the other covariates leave.
 
     Parameters
     ----------
@@ -50,8 +50,10 @@ def hierarchical_normal(
         The column of group labels. Without it each row is a group, labelled by the index.
     se
         The column of known standard errors. Without it they are one unknown ``sigma``.
+    covariates
+        A right-hand-side formula, such as ``"dose + C(region)"``.
     priors
-        For ``mu``, ``tau`` (or ``tau2``) and ``sigma`` (or ``sigma2``).
+        For ``mu``, ``tau`` (or ``tau2``), ``sigma`` (or ``sigma2``) and ``beta``.
 
     Examples
     --------
@@ -67,183 +69,183 @@ def hierarchical_normal(
             "standard errors): with neither, tau cannot be told from sigma."
         )
     errors = None if se is None else columns.numbers(frame, se, positive=True)
-    if group is None:
-        codes, labels = np.arange(len(frame)), columns.row_labels(frame)
-    else:
-        codes, labels = columns.groups(frame, group)
-    summary = GroupSummary.of(values, codes, errors)
+    layout = Layout(frame, group, covariates)
+    summary = GroupSummary(values, layout, errors)
     if not summary.spread:
         raise ValueError(f"Column {y!r} is {values[0]:g} in every row: give data that vary.")
 
     with FactoryModel() as model:
-        model.label("group", labels)
-        rows = "group" if group is None else "row"
-        if group is not None:
-            model.label("row", columns.row_labels(frame))
-        mu, tau, *sigma = declare(
+        layout.label(model)
+        rows = layout.dimension
+        mean, *_ = declare(
             model,
             priors,
-            defaults.location("mu", summary.centre, summary.spread),
+            defaults.location("mu", summary.centre, summary.spread * layout.widths[0]),
             defaults.scale("tau", summary.spread, closed=True),
             *([defaults.scale("sigma", summary.spread)] if errors is None else []),
+            *layout.coefficients(summary.spread),
         )
-        if pooled := model.priors_in_force["tau"].fixed and not value_of(tau):
-            theta = pm.Deterministic("theta", pt.full(len(labels), mu), dims="group")
-        else:
-            theta = pm.Normal(
-                "theta", mu, tau, shape=len(labels), dims="group", transform=NonCentred()
-            )
-        mean = theta if group is None else theta[pm.Data("group_index", codes, dims=rows)]
-        noise = sigma[0] if sigma else pm.Data("standard_errors", errors, dims=rows)
+        if not layout.varies.all():
+            z = pm.Data("group_covariates", layout.group_x, dims=("group", "term"))
+            mean = mean + z @ model["beta"]
+        mean = layout.by_row(normal_effects(model, "theta", mean, "tau", "group"))
+        if layout.varies.any():
+            w = pm.Data("row_covariates", layout.rows.x * layout.varies, dims=(rows, "term"))
+            mean = mean + w @ model["beta"]
+        noise = model["sigma"] if errors is None else pm.Data("standard_errors", errors, dims=rows)
         observed = pm.Data("observed_values", values, dims=rows)
         name = model.observed_name(y)
         pm.Normal(name, mean, noise, observed=observed, dims=rows)
-    replaces = [name] if pooled else [name, "theta"]
-    return model.attach(NormalHierarchy(summary, model.priors_in_force, replaces, codes))
+    _refuse_mass_at_zero(model, summary, values)
+    return model.attach(NormalHierarchy(model, layout, name, summary, se, errors))
 
 
-@dataclass(frozen=True)
-class GroupSummary:
-    """Each group's weighted mean, less ``centre``, and the variance of that mean.
-
-    Where the noise is unknown, ``variances`` and ``within`` are in units of sigma^2.
-    """
-
-    centre: float
-    spread: float
-    means: np.ndarray
-    variances: np.ndarray
-    within: float
-    rows: int
-    log_errors: float
-
-    @classmethod
-    def of(cls, values: np.ndarray, codes: np.ndarray, errors: np.ndarray | None) -> "GroupSummary":
-        middle = float(np.median(values))
-        shifted = values - middle
-        weights = np.ones(len(values)) if errors is None else errors**-2.0
-        variances = 1 / np.bincount(codes, weights)
-        means = np.bincount(codes, weights * shifted) * variances
-        within = float(weights @ (shifted - means[codes]) ** 2)
-        noise = (
-            within / max(len(values) - len(means), 1) if errors is None else np.median(errors) ** 2
+def _refuse_mass_at_zero(model: FactoryModel, summary: GroupSummary, values: np.ndarray) -> None:
+    tau, sigma = model.priors_in_force["tau"], model.priors_in_force.get("sigma")
+    propriety.refuse_pole_at_zero(tau, "the groups could all be alike")
+    if sigma is None:
+        return
+    pooled = is_zero(model, "tau")
+    if not pooled and not summary.within_df:
+        propriety.refuse_pole_at_zero(sigma, "no observation repeats another")
+    elif not pooled and is_rounding(summary.within_squares, values):
+        propriety.refuse_exact_fit(
+            propriety.order_at_zero(sigma),
+            summary.within_df,
+            sigma.key,
+            "the observations within each group are identical, or fit the covariates exactly",
+            "Remove repeated rows, give standard errors with se=",
         )
-        return cls(
-            centre=middle + float(means.mean()),
-            spread=float(np.sqrt(means.var() + noise)),
-            means=means - ((middle + means.mean()) - middle),
-            variances=variances,
-            within=within,
-            rows=len(values),
-            log_errors=0.0 if errors is None else float(np.log(errors).sum()),
+    _, squares, rank = least_squares(summary.weighted(0) * np.sqrt(summary.noise))
+    if is_rounding(squares, values):
+        propriety.refuse_exact_fit(
+            propriety.order_at_zero(sigma) + (0 if pooled else propriety.order_at_zero(tau)),
+            summary.rows - rank,
+            sigma.key,
+            "the covariates fit the observations exactly",
+            "Remove the covariate that repeats the response",
         )
 
 
-class NormalHierarchy(Family):
+class NormalHierarchy(Hierarchy):
     def __init__(
         self,
+        model: FactoryModel,
+        layout: Layout,
+        observed: str,
         summary: GroupSummary,
-        priors: Mapping[str, Prior],
-        replaces: list[str],
-        codes: np.ndarray,
+        se: Hashable | None,
+        errors: np.ndarray | None,
     ) -> None:
-        self._summary, self._observed, self._codes = summary, replaces[0], codes
-        self._has_sigma = "sigma" in priors
-        self._tails = _tails(summary, priors)
-        # Groups measured equally well enter the likelihood only through their mean and scatter.
-        variances, design, counts = np.unique(
-            summary.variances, return_inverse=True, return_counts=True
-        )
-        means = np.bincount(design, summary.means) / counts
-        constant = summary.rows * np.log(2 * np.pi) - np.log(summary.variances).sum()
+        sizes = np.ones(summary.rows) if errors is None else errors
+        super().__init__(model, layout, observed, sizes)
+        self._summary, self._se = summary, se
+        self._guesses = summary.guesses()
+        self.tails = self._tails()
         self.reduction = Reduction(
-            replaces=replaces,
-            parameters=list(priors),
-            data={
-                "centre": summary.centre,
-                "variances": variances,
-                "counts": counts.astype(float),
-                "means": means,
-                "scatters": np.bincount(design, (summary.means - means[design]) ** 2),
-                "within": summary.within,
-                "within_df": float(summary.rows - len(summary.means)),
-                "constant": -constant / 2 - summary.log_errors,
-            },
-            log_likelihood=_marginal_log_likelihood,
-            conditionals=_mean_given_scales,
+            replaces=[observed] if is_zero(model, "tau") else [observed, "theta"],
+            parameters=list(self.priors),
+            data=summary.data(self._guesses[0]["beta"]),
+            log_likelihood=normal_summary.log_likelihood,
+            conditionals=normal_summary.conditionals,
         )
 
     def starts(self, rng: np.random.Generator) -> Sequence[Mapping[str, Any]]:
-        summary = self._summary
-        df = summary.rows - len(summary.means)
-        noise = summary.within / df if df and summary.within else summary.spread**2 / 2
-        error = np.median(summary.variances) * (noise if self._has_sigma else 1)
-        between = max(summary.means.var() - error, error / np.sqrt(len(summary.means)))
-        theta = summary.centre + summary.means * between / (between + error)
-        return [{"mu": summary.centre, "tau": between**0.5, "sigma": noise**0.5, "theta": theta}]
+        found = []
+        for guess in self._guesses:
+            own = {name: guess[name] for name in self.priors}
+            mean, _ = self._theta_given({name: np.array([own[name]]) for name in own})
+            found.append(own | {"theta": mean[0]})
+        return found
 
     def restore(self, draws: Values, rng: np.random.Generator) -> Values:
-        summary, mu = self._summary, draws["mu"]
-        theta = np.empty((len(mu), len(summary.means)))
-        step = max(1, _RESTORED_AT_ONCE // theta.shape[1])
-        for start in range(0, len(mu), step):
-            rows = slice(start, start + step)
-            between, noise = self._variances(draws, rows)
-            kept = between / (between + noise)
-            block = rng.standard_normal(out=theta[rows])
-            block *= np.sqrt(kept * noise)
-            block += kept * (summary.means - (mu[rows, None] - summary.centre))
-            block += mu[rows, None]
+        parameters = {name: draws[name] for name in self.priors}
+        theta = np.empty((len(draws["mu"]), len(self._summary.means)))
+        for block in blocks(*theta.shape):
+            mean, variance = self._theta_given({k: v[block] for k, v in parameters.items()})
+            scores = rng.standard_normal(out=theta[block])
+            scores *= np.sqrt(variance, out=variance)
+            scores += mean
         return {"theta": theta}
 
     def log_likelihood(self, draws: Values) -> Values | None:
         """With one row per group, leaving a row out leaves its effect out, so integrate it."""
-        summary = self._summary
-        if summary.rows > len(summary.means):
+        if not self.layout.one_row_each:
             return None
-        total = np.add(*self._variances(draws, slice(None)))
-        gaps = summary.means - (draws["mu"][:, None] - summary.centre)
-        return {self._observed: -(np.log(2 * np.pi * total) + gaps**2 / total)[:, self._codes] / 2}
+        gaps, between, noise = self._marginal({name: draws[name] for name in self.priors})
+        total = between + noise
+        terms = -(np.log(2 * np.pi * total) + gaps**2 / total) / 2
+        return {self.observed: terms[:, self.layout.rows.codes]}
 
-    def annotate(self, posterior: xr.Dataset) -> None:
-        record_all(posterior, self._tails)
+    def read_sizes(self, frame: pd.DataFrame) -> np.ndarray | None:
+        if self._se is None:
+            return np.ones(len(frame))
+        if self._se not in frame and self._se not in frame.index.names:
+            return None  # a study's true effect needs no standard error
+        return columns.numbers(frame, self._se, positive=True)
 
-    def _variances(self, draws: Values, rows: slice) -> tuple[np.ndarray, np.ndarray]:
-        scale = draws["sigma"][rows, None] ** 2 if self._has_sigma else 1
-        return draws["tau"][rows, None] ** 2, scale * self._summary.variances
+    def new_effects(self, draws: Values, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        mean = draws["mu"][:, None] + shift(draws, x)
+        return rng.normal(mean, draws["tau"][:, None], (len(mean), len(x)))
+
+    def moved(
+        self, theta: np.ndarray, draws: Values, source: np.ndarray, target: np.ndarray
+    ) -> np.ndarray:
+        return theta + shift(draws, target - source)
+
+    def observations(
+        self, theta: np.ndarray, draws: Values, sizes: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        return rng.normal(theta, sizes * _sigma(draws))
+
+    def _marginal(self, draws: Values) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """Each group's departure from its expected mean, and the two variances that explain it."""
+        summary = self._summary
+        gaps = summary.means[:, -1] - (draws["mu"][:, None] - summary.centre)
+        if self.layout.terms:
+            gaps -= shift(draws, summary.means[:, 1:-1])
+        return gaps, draws["tau"][:, None] ** 2, _sigma(draws) ** 2 * summary.variances
+
+    def _theta_given(self, draws: Values) -> tuple[np.ndarray, np.ndarray]:
+        """The mean and variance of each effect, given the other parameters."""
+        mean, between, noise = self._marginal(draws)
+        kept = between / (between + noise)
+        mean *= kept
+        mean += draws["mu"][:, None] + shift(draws, self.layout.group_x)
+        kept *= noise
+        return mean, kept
+
+    def _tails(self) -> dict[str, Tails]:
+        priors, summary, layout = self.priors, self._summary, self.layout
+
+        def growth(growing: np.ndarray) -> tuple[float, np.ndarray]:
+            if growing[1:].any():
+                return summary.rows, summary.within[:0, :-1]
+            if growing[0]:
+                return len(summary.means), summary.within[:, :-1]
+            return 0, np.linalg.qr(summary.weighted(0)[:, :-1], mode="r")
+
+        far = propriety.FarField(
+            [priors[name] for name in ("tau", "sigma") if name in priors],
+            [priors["mu"], *(propriety.element(priors["beta"], j) for j in range(layout.terms))],
+            growth,
+            "add groups",
+        )
+        # An effect leaves its data behind if the noise grows, or if w @ beta makes up for it.
+        of_rows = np.array([False, *layout.varies])
+        orders: list[float] = []
+        for route in far.routes:
+            if route.scales[1:].any():
+                orders += [route.order] if route.scales[0] else [*route.contrasts[~of_rows]]
+            else:
+                orders += [*route.contrasts[of_rows]]
+        pinned = "sigma" not in priors or priors["sigma"].fixed
+        if pinned and not layout.varies.any():
+            return far.tails(priors) | {"theta": LIGHT}
+        moments = far.least(orders)
+        rate = None if moments in (None, math.inf) else 0
+        return far.tails(priors) | {"theta": Tails(moments, rate, rate)}
 
 
-def _marginal_log_likelihood(
-    mu: Any, tau: Any, centre: Any, variances: Any, counts: Any, means: Any, scatters: Any,
-    within: Any, within_df: Any, constant: Any, sigma: Any = 1.0,
-) -> Any:  # fmt: skip
-    total = tau**2 + sigma**2 * variances
-    squares = scatters + counts * (means - (mu - centre)) ** 2
-    between = (counts * pt.log(total) + squares / total).sum()
-    return constant - (between + within / sigma**2) / 2 - within_df * pt.log(sigma)
-
-
-def _mean_given_scales(
-    tau: Any, centre: Any, variances: Any, counts: Any, means: Any, sigma: Any = 1.0, **_: Any
-) -> dict[str, tuple[Any, Any]]:
-    weights = counts / (tau**2 + sigma**2 * variances)
-    return {"mu": (centre + (weights * means).sum() / weights.sum(), weights.sum())}
-
-
-def _tails(summary: GroupSummary, priors: Mapping[str, Prior]) -> dict[str, Tails]:
-    groups, rows = len(summary.means), summary.rows
-    refuse_pole_at_zero(priors["tau"], "the groups could all be alike")
-    decays: dict[tuple[str, ...], float] = {("tau",): groups, ("mu", "tau"): groups}
-    if "sigma" in priors:
-        if rows == groups:
-            refuse_pole_at_zero(priors["sigma"], "no group has two observations")
-        elif not summary.within and not priors["sigma"].given:
-            raise ValueError(
-                "The observations within each group are identical, so the posterior of sigma piles "
-                "up at 0 and is improper. Remove repeated rows, or give standard errors with se=."
-            )
-        decays |= {("sigma", *others): rows for others in [(), ("mu",), ("tau",), ("mu", "tau")]}
-    indices = tail_indices(priors, decays, "add groups")
-    tails = {name: posterior_tails(prior, indices[name]) for name, prior in priors.items()}
-    light = all(tails[name] == LIGHT for name in tails if name == "sigma")
-    return tails | {"theta": LIGHT if light else Tails()}
+def _sigma(draws: Values) -> Any:
+    return draws["sigma"][:, None] if "sigma" in draws else 1.0

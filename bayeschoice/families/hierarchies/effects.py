@@ -1,0 +1,168 @@
+"""What the hierarchies share about group effects: declaring, looking up and predicting them."""
+
+import math
+from abc import ABC, abstractmethod
+from collections.abc import Iterable, Mapping
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import pymc as pm
+import pytensor.tensor as pt
+import xarray as xr
+from pytensor.graph import Variable
+
+from bayeschoice.families.hierarchies.layout import Layout, positions_among
+from bayeschoice.families.hierarchies.pooling import blocks
+from bayeschoice.family import Family, Values
+from bayeschoice.graphs.ops import NonCentred
+from bayeschoice.graphs.tape import value_of
+from bayeschoice.model import FactoryModel
+from bayeschoice.priors.declaration import Prior
+from bayeschoice.priors.tails import record_all
+from bayeschoice.trace import Tails
+
+#: Numbers in one predicted variable: 8 GB.
+MOST_PREDICTED = 10**9
+
+
+def is_zero(model: FactoryModel, scale: str) -> bool:
+    """Whether the user fixed a scale at 0."""
+    return model.priors_in_force[scale].fixed and not value_of(model[scale]).any()
+
+
+def normal_effects(
+    model: FactoryModel, name: str, mean: Variable, scale: str, dim: str
+) -> Variable:
+    """Non-centred normal effects. With their scale fixed at 0 they are the mean itself."""
+    count = len(model.coords[dim])
+    if is_zero(model, scale):
+        return pm.Deterministic(name, pt.full(count, mean), dims=dim)
+    return pm.Normal(name, mean, model[scale], shape=count, dims=dim, transform=NonCentred())
+
+
+def flat_draws(posterior: xr.Dataset, names: Iterable[str], rows: int) -> dict[str, np.ndarray]:
+    """Variables with one leading axis of draws, for predicting that many rows."""
+    count = posterior.sizes["chain"] * posterior.sizes["draw"]
+    if count * rows > MOST_PREDICTED:
+        raise ValueError(
+            f"{rows:,} rows by {count:,} draws is over the limit of {MOST_PREDICTED:,} numbers. "
+            "Predict fewer rows at a time, or thin the trace with idata.isel(draw=slice(100))."
+        )
+    return {n: posterior[n].values.reshape(count, *posterior[n].shape[2:]) for n in names}
+
+
+def stored_effects(posterior: xr.Dataset, name: str, groups: pd.Index) -> np.ndarray:
+    """The draws of a variable with one element for each of the fitted groups."""
+    if name not in posterior:
+        raise ValueError(
+            f"The trace has no {name!r}, which is needed to predict for a group that was in the "
+            f"data. Sample with {name!r} among var_names."
+        )
+    stored = posterior.get_index(posterior[name].dims[-1])
+    if not np.array_equal(positions_among(groups, stored), np.arange(len(groups))):
+        raise ValueError(
+            f"{name!r} has other labels in the trace than in the model: pass the whole trace of "
+            "this model."
+        )
+    return posterior[name].values.reshape(-1, len(groups))
+
+
+def predictions(
+    drawn: Values, posterior: xr.Dataset, dim: str, labels: pd.Index, tails: Tails
+) -> xr.Dataset:
+    """Label arrays shaped (draws, rows)."""
+    shape = posterior.sizes["chain"], posterior.sizes["draw"], len(labels)
+    found = xr.Dataset(
+        {name: (("chain", "draw", dim), values.reshape(shape)) for name, values in drawn.items()},
+        {dim: labels},
+    )
+    record_all(found, dict.fromkeys(drawn, tails))
+    return found
+
+
+def predictive_tails(priors: Mapping[str, Prior]) -> Tails:
+    """Every default prior leaves all moments of a new effect or observation finite."""
+    chosen = any(prior.given and not prior.fixed for prior in priors.values())
+    return Tails() if chosen else Tails(math.inf)
+
+
+class Hierarchy(Family, ABC):
+    """One effect ``theta`` for each group, drawn from a population that covariates shift.
+
+    ``sizes`` say how well each row measures its effect: standard errors, trials or exposures.
+    """
+
+    tails: Mapping[str, Tails]
+
+    def __init__(
+        self, model: FactoryModel, layout: Layout, observed: str, sizes: np.ndarray | None
+    ) -> None:
+        self.layout, self.observed, self.sizes = layout, observed, sizes
+        self.priors = model.priors_in_force
+        self.predictive_tails = predictive_tails(self.priors)
+
+    @abstractmethod
+    def read_sizes(self, frame: pd.DataFrame) -> np.ndarray | None:
+        """The sizes of new rows, or None if no observation can be drawn for them."""
+
+    @abstractmethod
+    def new_effects(self, draws: Values, x: np.ndarray, rng: np.random.Generator) -> np.ndarray:
+        """An effect from the population for each row of covariates, shaped (draws, rows)."""
+
+    @abstractmethod
+    def moved(
+        self, theta: np.ndarray, draws: Values, source: np.ndarray, target: np.ndarray
+    ) -> np.ndarray:
+        """The effects at other covariates, each at the same quantile of its population."""
+
+    @abstractmethod
+    def observations(
+        self, theta: np.ndarray, draws: Values, sizes: np.ndarray, rng: np.random.Generator
+    ) -> np.ndarray:
+        """One observation of each effect."""
+
+    def annotate(self, posterior: xr.Dataset) -> None:
+        record_all(posterior, self.tails)
+
+    def predict(
+        self, posterior: xr.Dataset, data: pd.DataFrame | None, rng: np.random.Generator
+    ) -> xr.Dataset:
+        layout = self.layout
+        rows = layout.rows if data is None else layout.new_rows(data)
+        sizes = self.sizes if data is None else self.read_sizes(data)
+        fitted = positions_among(layout.rows.groups, rows.groups)
+        if data is not None and layout.group is None:
+            fitted[:] = -1  # an index that happens to repeat the old one names no group
+        known = fitted >= 0
+        draws = flat_draws(posterior, self.priors, len(rows.codes))
+        count = len(draws["mu"])
+        stored = np.empty((count, 0))
+        if known.any():
+            stored = stored_effects(posterior, "theta", layout.rows.groups)
+        group_x = np.where(known[:, None], layout.group_x[fitted], rows.x[rows.firsts])
+        source = group_x[rows.codes]
+        moves = np.flatnonzero((source != rows.x).any(axis=1))
+
+        drawn: dict[str, np.ndarray] = {}
+        for block in blocks(count, len(rows.codes)):
+            some = {name: values[block] for name, values in draws.items()}
+            effects = np.empty((len(some["mu"]), len(known)))
+            effects[:, known] = stored[block, fitted[known]]
+            effects[:, ~known] = self.new_effects(some, group_x[~known], rng)
+            theta = effects[:, rows.codes]
+            if len(moves):
+                theta[:, moves] = self.moved(theta[:, moves], some, source[moves], rows.x[moves])
+            parts = {"theta": theta}
+            if sizes is not None:
+                parts[self.observed] = self.observations(theta, some, sizes, rng)
+            for name, part in parts.items():
+                if name not in drawn:
+                    drawn[name] = np.empty((count, len(rows.codes)), part.dtype)
+                drawn[name][block] = part
+        return predictions(drawn, posterior, layout.dimension, rows.labels, self.predictive_tails)
+
+
+def shift(draws: Values, x: np.ndarray) -> Any:
+    """What rows of covariates add on the link's scale, shaped (draws, rows)."""
+    return draws["beta"] @ x.T if "beta" in draws else 0.0
