@@ -24,7 +24,7 @@ _LEAST_EVALUATIONS, _MOST_STORED_VALUES = 40_000, 2e7
 _MOST_ELLIPSES, _MOST_REFITS, _MOST_CHECKS = 8, 16, 5
 _GOOD_EFFICIENCY = 0.6
 #: Thinning aims at this multiple of the ESS that the checks require.
-_MARGIN = 1.7
+_MARGIN = 2.2
 _DRAWN_AT_ONCE = 2**14
 
 

@@ -1,7 +1,6 @@
 """The joint posterior mode, in the parameters as the model names them."""
 
 import warnings
-from collections.abc import Callable
 
 import numpy as np
 import pandas as pd
@@ -12,7 +11,7 @@ from bayeschoice.graphs.batches import UnbatchableError
 from bayeschoice.labels import variable_labels
 from bayeschoice.sampling.assembly import Labeller
 from bayeschoice.sampling.job import MOST_BATCH_DIMENSIONS, Job
-from bayeschoice.sampling.modes import Mode, find_modes
+from bayeschoice.sampling.modes import LogDensity, Mode, find_modes
 from bayeschoice.sampling.progress import Progress
 from bayeschoice.sampling.target import Target
 
@@ -20,6 +19,8 @@ _TIE = 1e-6
 _OFFSETS = np.outer([1, -1], 2.0 ** np.arange(-45, 7, 0.5)).ravel()
 #: Beyond this a bounded coordinate is at its bound to rounding, and its density may overflow.
 _SATURATED = 30.0
+#: Climbs stop here, so that an unbounded term cannot swamp the others.
+_FURTHEST = 200.0
 _RIVALS, _MOST_SWEEPS = 4, 100
 
 
@@ -62,15 +63,18 @@ def map_estimate(model: pm.Model) -> pd.Series:
     for variable in target.variables:
         bounded[target.block(variable.name)] = _has_edges(model, variable)
 
-    modes = find_modes(target.log_density, job.starts(target), 1e10 / target.cost)
+    starts = job.starts(target)
+    limit = np.where(bounded, _FURTHEST, np.inf)
+    density = _confined(target.log_density, -limit, limit)
+    modes = find_modes(density, starts.clip(-limit, limit), 1e10 / target.cost)
     modes = _rivals(modes, bounded)
     # A ridge or a plateau shows when climbs from nearby points end in different places.
     reach = _reach(modes[0], bounded)
     nearby = modes[0].point + np.outer([1, -1], reach * rng.uniform(0.5, 1, target.size))
-    starts = [*(mode.point for mode in modes), *nearby[np.isfinite(target.log_density(nearby))]]
-    summits = np.array([_summit(target.log_density, start, bounded) for start in starts])
-    heights = target.log_density(summits)
-    edges, rising = zip(*(_edges(target.log_density, x, bounded) for x in summits), strict=True)
+    starts = np.vstack([*(mode.point for mode in modes), nearby[np.isfinite(density(nearby))]])
+    summits = np.array([_summit(density, start, bounded) for start in starts])
+    heights = density(summits)
+    edges, rising = zip(*(_edges(density, x, bounded) for x in summits), strict=True)
     tied = np.array(rising) if any(rising) else heights >= heights.max() - _TIE
     order = [i for i in np.argsort(-heights, kind="stable") if tied[i]]
 
@@ -96,6 +100,10 @@ def _has_edges(model: pm.Model, variable: Variable) -> bool:
     return transform is not None and transform.name in ("log", "logodds", "interval", "simplex")
 
 
+def _confined(log_density: LogDensity, lower: np.ndarray, upper: np.ndarray) -> LogDensity:
+    return lambda x: np.where(((lower <= x) & (x <= upper)).all(axis=-1), log_density(x), -np.inf)
+
+
 def _rivals(modes: list[Mode], bounded: np.ndarray) -> list[Mode]:
     """The highest few. Climbs that ran into the same corner of the bounds count once."""
     distinct: dict[object, Mode] = {}
@@ -112,10 +120,11 @@ def _reach(mode: Mode, bounded: np.ndarray) -> np.ndarray:
     return np.minimum(sd, np.where(bounded, 1, 1e6 * (1 + np.abs(mode.point))))
 
 
-def _summit(
-    log_density: Callable[[np.ndarray], np.ndarray], start: np.ndarray, bounded: np.ndarray
-) -> np.ndarray:
+def _summit(log_density: LogDensity, start: np.ndarray, bounded: np.ndarray) -> np.ndarray:
     """Newton's method, then one coordinate at a time, which also settles on kinks and edges."""
+    cornered = bounded & (np.abs(start) > _SATURATED)  # must not leap to the opposite bound
+    sides = (np.where(cornered & (side * start < 0), 0, side * np.inf) for side in (-1, 1))
+    log_density = _confined(log_density, *sides)
     [mode] = find_modes(log_density, start[None], tolerance=1e-12)
     point, height, reach = mode.point.copy(), mode.height, _reach(mode, bounded)
     for _ in range(_MOST_SWEEPS):
@@ -132,7 +141,7 @@ def _summit(
 
 
 def _edges(
-    log_density: Callable[[np.ndarray], np.ndarray], point: np.ndarray, bounded: np.ndarray
+    log_density: LogDensity, point: np.ndarray, bounded: np.ndarray
 ) -> tuple[np.ndarray, bool]:
     """The point with coordinates that run to a bound put on it, and whether the density diverges."""
     moved, rising = point.copy(), False

@@ -10,6 +10,9 @@ from typing import NamedTuple
 
 import numpy as np
 
+#: From points shaped (..., size) to their log densities.
+type LogDensity = Callable[[np.ndarray], np.ndarray]
+
 _STEP_LENGTHS = np.array([1.0, 2.0, 6.0, 0.5, 0.15, 0.03, 1e-3])
 _DAMPINGS = np.array([0.1, 1.0, 10.0, 100.0])
 _MOST_ITERATIONS = 100
@@ -29,7 +32,7 @@ class Mode(NamedTuple):
 
 @np.errstate(over="ignore", invalid="ignore")  # a wild step only has zero density
 def find_modes(
-    log_density: Callable[[np.ndarray], np.ndarray],
+    log_density: LogDensity,
     starts: np.ndarray,
     budget: float = np.inf,
     tolerance: float = 0.02,
@@ -74,7 +77,7 @@ def find_modes(
 
 
 def far_peaks(
-    log_density: Callable[[np.ndarray], np.ndarray],
+    log_density: LogDensity,
     centre: np.ndarray,
     rng: np.random.Generator,
     budget: float,
