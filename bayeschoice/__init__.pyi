@@ -10,6 +10,7 @@ from .decisions.regions import hpd as hpd
 from .families import capture as capture
 from .families import exact as exact
 from .families import mixtures as mixtures
+from .families import regression as regression
 from .families import series as series
 from .families.capture import arnason_schwarz as arnason_schwarz
 from .families.capture import closed_population as closed_population

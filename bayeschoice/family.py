@@ -55,6 +55,8 @@ class Family:
 
     #: Used while the data are unchanged and no added factor depends on what it replaces.
     reduction: Reduction | None = None
+    #: What the likelihood is conditional on. Only models that agree on it can be compared.
+    conditioning: str = ""
 
     def starts(self, rng: np.random.Generator) -> Sequence[Mapping[str, Any]]:
         """Rough values of the parameters, near each mode. Also used for a changed model."""
@@ -96,6 +98,12 @@ class Family:
 
     def sampled_evidence(self, job: "Job") -> tuple[float, float, str] | None:
         """The same from the job's target. It is asked second, whenever the reduction holds."""
+        return None
+
+    def wider_evidence(
+        self, names: Sequence[str], factor: float, rng: np.random.Generator
+    ) -> float | None:
+        """The log evidence with these default priors ``factor`` times as wide, by an own route."""
         return None
 
     def predict(

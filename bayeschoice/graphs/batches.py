@@ -105,5 +105,5 @@ class BatchFunction:
         self._program.each(*point, *self._hoisted, watch=watch)
         # Chunks stay long enough to outweigh the Python call for each node, and short enough
         # that a costly one still answers Ctrl-C.
-        chunk = max(CHUNK_ELEMENTS // widest, min(256, 16 * CHUNK_ELEMENTS // widest))
+        chunk = max(CHUNK_ELEMENTS // widest, min(16, 16 * CHUNK_ELEMENTS // widest))
         self._chunk = max(1, min(chunk, int(2e8 / (self.cost + 1))))

@@ -9,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pytensor.tensor as pt
+from pymc.distributions.continuous import InterpolatedRV
 from pymc.distributions.custom import CustomDistRV, CustomSymbolicDistRV
 from pymc.logprob.transforms import Transform
 from pytensor.compile.sharedvalue import SharedVariable
@@ -38,12 +39,15 @@ class Structure:
         self._nodes = list(toposort(outputs, blockers=inputs))
         self._number = {variable: i for i, variable in enumerate(inputs)}
         self._lifted: list[Variable] = []
+        self._literal: set[Variable] = set()
         self._frozen: dict[Variable, np.ndarray] = {}
         self._parts: list[Hashable] = [variable.type for variable in inputs]
         self.data: list[np.ndarray] = []
         for node in self._nodes:
             # A user's own density may read Python state that no key can see.
             custom = isinstance(node.op, CustomDistRV | CustomSymbolicDistRV)
+            if isinstance(node.op, InterpolatedRV):  # its density reads the values of its inputs
+                self._literal.update(node.inputs)
             wiring = tuple(map(self._number_of, node.inputs))
             self._parts.append((object() if custom else node.op, wiring))
             for variable in node.outputs:
@@ -68,7 +72,7 @@ class Structure:
             structural = not shared and value.size == 1 and value.item() in _SPECIAL
         else:
             structural = value.ndim <= (not shared) and value.size <= _SHAPE_LENGTH
-        if not structural:
+        if not structural and variable not in self._literal:
             self._lifted.append(variable)
             self.data.append(value)
             return None

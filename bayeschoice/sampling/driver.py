@@ -88,7 +88,7 @@ def sample(
         job = Job(model, rng, progress, max(draws, _CHECKED_DRAWS), max(chains, _CHECKED_CHAINS))
         names = _names(model, var_names)
         _refuse_huge(model, names, chains * draws, log_likelihood)
-        run = _cut(_best_run(job, method), job, chains, draws)
+        run = _cut(best_run(job, method), job, chains, draws)
         progress.stage("Completing the trace")
         values = Draws(model, run.values, chains * draws, restoring_rng)
         trace = assemble(job.standing, run, values, chains, names, log_likelihood)
@@ -102,7 +102,8 @@ def sample(
     return trace
 
 
-def _best_run(job: Job, method: str) -> Run:
+def best_run(job: Job, method: str) -> Run:
+    """The first run that passes its checks, or else the one with the largest ESS."""
     standing = job.standing
     own = standing.own_methods()
     methods = _GENERAL | own
@@ -125,7 +126,7 @@ def _best_run(job: Job, method: str) -> Run:
     if not runs:
         raise ValueError(
             f"Method {method!r} cannot sample this model: use method='auto'. Importance sampling "
-            f"needs at most {MOST_BATCH_DIMENSIONS} parameters, all continuous, and no scan."
+            f"needs at most {MOST_BATCH_DIMENSIONS} parameters, all continuous, a mode, and no scan."
         )
     return max(runs, key=lambda run: run.least_ess)
 

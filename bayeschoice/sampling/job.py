@@ -13,7 +13,7 @@ from bayeschoice.model import FactoryModel, depends_on, standing_of
 from bayeschoice.priors.declaration import free_values
 from bayeschoice.sampling.checks import judge
 from bayeschoice.sampling.draws import Draws
-from bayeschoice.sampling.modes import Mode, far_peaks, find_modes
+from bayeschoice.sampling.modes import Mode, far_peaks, find_modes, holds_mass
 from bayeschoice.sampling.progress import Progress
 from bayeschoice.sampling.target import Target
 
@@ -75,12 +75,13 @@ class Job:
 
     @cached_property
     def modes(self) -> list[Mode]:
-        """The modes that matter, by falling mass. Empty if there are too many dimensions."""
+        """The modes that hold mass, the largest first. None are sought in many dimensions."""
         if self.target.size > MOST_BATCH_DIMENSIONS:
             return []
         starts = self.starts(self.target)
         found = find_modes(self.target.log_density, starts, _SEARCH_OPERATIONS / self.target.cost)
-        top = max(mode.height for mode in found)
+        found = [mode for mode in found if holds_mass(self.target.log_density, mode, self.rng)]
+        top = max((mode.height for mode in found), default=0)
         # A flat shoulder far below the peak has a huge and meaningless Laplace volume.
         found = [
             mode for mode in found if mode.height > top - 10 * _NEGLIGIBLE - 5 * self.target.size

@@ -16,18 +16,23 @@ type LogDensity = Callable[[np.ndarray], np.ndarray]
 _STEP_LENGTHS = np.array([1.0, 2.0, 6.0, 0.5, 0.15, 0.03, 1e-3])
 _DAMPINGS = np.array([0.1, 1.0, 10.0, 100.0])
 _MOST_ITERATIONS = 100
+_RESOLUTION = 2 * np.finfo(float).eps
 _LINES, _RADII = 8, np.geomspace(0.1, 1e5, 100)
 #: A climb is dropped within this squared Mahalanobis distance of a higher one.
 _SAME_MODE = 1.0
 
 
 class Mode(NamedTuple):
-    """A local maximum, with the covariance and the log mass of its Laplace approximation."""
+    """A local maximum, with the covariance and the log mass of its Laplace approximation.
+
+    It is not ``settled`` if the climb ended, or stalled, where the density still rises fast.
+    """
 
     point: np.ndarray
     covariance: np.ndarray
     height: float
     log_mass: float
+    settled: bool = True
 
 
 @np.errstate(over="ignore", invalid="ignore")  # a wild step only has zero density
@@ -49,7 +54,7 @@ def find_modes(
     fall = max(2 * tolerance, 1e-6)  # across a difference step: by default, a fifth of an sd
     steps = np.maximum(0.05, 1e-12 * np.abs(points))
     precisions = np.zeros((count, size, size))
-    kept, climbing = np.ones(count, bool), np.ones(count, bool)
+    kept, climbing, settled = np.ones((3, count), bool)
     for _ in range(_MOST_ITERATIONS):
         if not (active := np.flatnonzero(climbing & kept)).size:
             break
@@ -68,12 +73,27 @@ def find_modes(
         heights[active] = np.maximum(reached[best], height)
         steps[active] = np.clip(step * rescale, 1e-60, 1e60)
         climbing[active] = (gain > tolerance) | (np.abs(np.log(rescale)).max(axis=1) > 1)
+        resolved = (steps[active] > _RESOLUTION * np.abs(points[active])).all(axis=1)
+        promised = ((gradient[:, None] @ axes)[:, 0] ** 2 / roots).sum(axis=1) / 2
+        settled[active] = resolved & (gain < 1) & (promised < 2)
+        climbing[active] &= resolved
         _drop_repeats(points, heights, precisions, kept)
         budget -= around.size + reached.size
         if budget < 0:  # only the highest climb may go on
             climbing &= heights == heights[kept].max()
-    found = [_laplace(points[i], precisions[i], heights[i]) for i in np.flatnonzero(kept)]
+    found = [
+        _laplace(points[i], precisions[i], heights[i], settled[i]) for i in np.flatnonzero(kept)
+    ]
     return sorted(found, key=lambda mode: -mode.log_mass)
+
+
+def holds_mass(log_density: LogDensity, mode: Mode, rng: np.random.Generator) -> bool:
+    """False for a spike, such as the infinite peak at the tip of a centred hierarchy's funnel."""
+    size, sd = len(mode.point), np.sqrt(np.diag(mode.covariance))
+    roots, axes = np.linalg.eigh(mode.covariance / sd / sd[:, None])
+    offsets = rng.standard_normal((32, size)) * np.sqrt(np.abs(roots)) @ axes.T * sd
+    around = log_density(mode.point + np.vstack([offsets, -offsets]))
+    return mode.settled and bool(around.max() > mode.height - 20 - 3 * size)
 
 
 def far_peaks(
@@ -153,10 +173,10 @@ def _drop_repeats(
             kept[lower[np.maximum(from_higher, from_lower) < _SAME_MODE]] = False
 
 
-def _laplace(point: np.ndarray, precision: np.ndarray, height: float) -> Mode:
+def _laplace(point: np.ndarray, precision: np.ndarray, height: float, settled: bool) -> Mode:
     sd = 1 / np.sqrt(np.maximum(np.diag(precision), 1e-280))
     roots, axes = np.linalg.eigh(precision * sd * sd[:, None])
     roots = np.maximum(roots, 1e-12)
     covariance = (axes / roots) @ axes.T * sd * sd[:, None]
     volume = np.log(sd).sum() + np.log(2 * np.pi / roots).sum() / 2
-    return Mode(point, covariance, float(height), float(height + volume))
+    return Mode(point, covariance, float(height), float(height + volume), bool(settled))

@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 import pymc as pm
 import pytensor.tensor as pt
+from pymc.distributions.transforms import Interval
 from pymc.logprob.basic import transformed_conditional_logp
+from pymc.logprob.transforms import CircularTransform, Transform
 from pymc.logprob.utils import replace_rvs_by_values
 from pytensor.graph import Variable, graph_replace
 
@@ -130,7 +132,7 @@ class DensityGraph:
     ) -> None:
         copy, self.data = structure.clone()
         self._free = [copy[x] for x in free]
-        self._transforms = {copy[x]: model.rvs_to_transforms[x] for x in free}
+        self._transforms = {copy[x]: _one_to_one(model.rvs_to_transforms[x]) for x in free}
         self.inputs = [model.rvs_to_values[x].type() for x in free]
         values = dict(zip(self._free, self.inputs, strict=True))
         # PyMC needs a distinct value variable for each observed one, even if the data are shared.
@@ -199,6 +201,12 @@ class DensityGraph:
                 outputs.append((variable - mean) / sd)
         given = dict(zip(self._free, inputs, strict=True))
         return Program(inputs, self.data, replace_rvs_by_values(outputs, rvs_to_values=given))
+
+
+def _one_to_one(transform: Transform | None) -> Transform | None:
+    """PyMC wraps an angle around the whole line, where its density cannot be normalised."""
+    circular = isinstance(transform, CircularTransform)
+    return Interval(-np.pi, np.pi) if circular else transform
 
 
 def _substitute(graphs: list[Variable], old: Variable, new: Variable) -> list[Variable]:

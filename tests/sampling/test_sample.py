@@ -10,6 +10,7 @@ from scipy import stats
 
 import bayeschoice as bc
 from bayeschoice.sampling import progress
+from bayeschoice.sampling.job import Job
 from tests.support import assert_mean, assert_passed, assert_quantile
 
 
@@ -192,6 +193,23 @@ def test_a_funnel_is_right_or_marked(size):
             assert_quantile(v, level, stats.norm(0, 3).ppf(level))
 
     right_or_marked(model, "v", check, seed=1)
+
+
+def centred_hierarchy():
+    with pm.Model() as model:
+        pm.Normal("x", pm.Normal("mu", 0, 5), pm.HalfNormal("tau", 1), shape=3)
+    return model
+
+
+@pytest.mark.parametrize("seed", range(12))
+def test_the_infinite_peak_of_a_centred_hierarchy_is_no_mode(seed):
+    job = Job(centred_hierarchy(), np.random.default_rng(seed), progress.Progress(enabled=False))
+    assert job.modes == []
+
+
+@pytest.mark.slow
+def test_a_centred_hierarchy_is_right_or_marked():
+    right_or_marked(centred_hierarchy(), "tau", lambda tau: assert_mean(tau, (2 / np.pi) ** 0.5), 1)
 
 
 @pytest.mark.slow
