@@ -13,6 +13,7 @@ from scipy.special import logit
 from bayeschoice.data import columns
 from bayeschoice.families.hierarchies import propriety, rates
 from bayeschoice.families.hierarchies.layout import Covariates, Layout
+from bayeschoice.families.hierarchies.logit_normal import LogitNormal
 from bayeschoice.families.hierarchies.rates import Totals
 from bayeschoice.model import FactoryModel
 from bayeschoice.priors.declaration import Parameter, Prior, Priors, declare
@@ -70,12 +71,12 @@ def hierarchical_binomial(
     totals = Totals(values, sizes, layout, bounded=True)
 
     with FactoryModel() as model:
-        mu = Parameter("mu", lambda: pm.LogitNormal.dist(logit(totals.rate), WIDTH), UNIT)
+        mu = Parameter("mu", lambda: LogitNormal.dist(logit(totals.rate), WIDTH), UNIT)
         shapes = rates.beta_shapes(*_declare(model, priors, mu, layout, totals))
         theta = pm.Beta("theta", *shapes, shape=len(totals.sizes), dims="group")
         rows, p = layout.dimension, layout.by_row(theta)
-        n = pm.Data("trials", sizes, dims=rows)
-        observed = pm.Data("observed_values", values, dims=rows)
+        n = _counts("trials", sizes, rows).astype("int64")
+        observed = _counts("observed_values", values, rows)
         name = model.observed_name(y)
         pm.Binomial(name, n, p, observed=observed, dims=rows)
 
@@ -141,7 +142,7 @@ def hierarchical_poisson(
         rows, mean = layout.dimension, layout.by_row(theta)
         if exposure is not None:
             mean = mean * pm.Data("exposure", sizes, dims=rows)
-        observed = pm.Data("observed_values", values, dims=rows)
+        observed = _counts("observed_values", values, rows)
         name = model.observed_name(y)
         pm.Poisson(name, mean, observed=observed, dims=rows)
 
@@ -151,6 +152,11 @@ def hierarchical_poisson(
     mean_tails = _mean_rate_tails(in_force, int(some.sum()))
     family.tails = _tails(in_force) | {"mu": mean_tails, "theta": Tails(math.inf, math.inf)}
     return model.attach(family)
+
+
+def _counts(name: str, values: np.ndarray, dim: str) -> Variable:
+    # pm.Data stores integers in 32 bits, and wraps larger ones around.
+    return pm.Data(name, values if values.max() < 2**31 else values.astype(float), dims=dim)
 
 
 def _declare(

@@ -8,7 +8,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayeschoice.families.hierarchies import effects, rat_algebra, rat_propriety
+from bayeschoice.families.hierarchies import effects, rat_algebra, rat_levels, rat_propriety
 from bayeschoice.families.hierarchies.layout import positions_among
 from bayeschoice.families.hierarchies.pooling import Pooled, blocks, by_design, pool
 from bayeschoice.families.hierarchies.rat_data import POPULATIONS, RatColumns, RatRows, RatSummary
@@ -17,6 +17,7 @@ from bayeschoice.model import FactoryModel
 from bayeschoice.priors import inspection
 from bayeschoice.priors.declaration import Prior
 from bayeschoice.priors.tails import record_all
+from bayeschoice.sampling.job import Method
 
 EFFECTS = ("theta", "delta", "xi")
 _OF_LEVELS = ("mu_delta", "tau_delta", "weights")
@@ -35,7 +36,8 @@ class RatHierarchy(Family):
         self._priors = priors = model.priors_in_force
         self._tails = rat_propriety.tails(model, summary)
         self._levels = len(model.coords.get("level", [0]))
-        self._exchangeable = self._levels > 1 and all(_is_shared(priors[n]) for n in _OF_LEVELS)
+        shared = (_is_shared(model, priors[name]) for name in _OF_LEVELS)
+        self._exchangeable = self._levels > 1 and all(shared)
         self._designs = np.vstack([summary.treated, summary.replicates]).T
         self._latent = [x.name for x in model.free_RVs if x.name in (*EFFECTS, "xi_score")]
 
@@ -66,15 +68,23 @@ class RatHierarchy(Family):
 
     def starts(self, rng: np.random.Generator) -> Sequence[Mapping[str, Any]]:
         summary = self._summary
-        guess: dict[str, Any] = {"sigma": summary.rough_sigma()}
-        for j, (name, steps) in enumerate(zip(POPULATIONS, summary.steps, strict=True)):
-            guess[f"mu_{name}"] = steps.mean() + summary.centre * (name == "theta")
-            guess[f"tau_{name}"] = summary.rough_tau(j, steps)
-        guesses = [guess | levels for levels in self._rough_levels()] or [guess]
-        for guess in guesses:
-            drawn = self.restore({name: np.array([value]) for name, value in guess.items()}, rng)
-            guess |= {name: values[0] for name, values in drawn.items()}
-        return guesses
+        sigma, mu = summary.rough_sigma(), np.array([steps.mean() for steps in summary.steps])
+        tau = np.array([summary.rough_tau(j, steps) for j, steps in enumerate(summary.steps)])
+        populations: list[Any] = [0, 1, 2 + summary.treated]
+        means = np.zeros_like(summary.means)  # scores of 0 give the conditional means
+        rat_algebra.draw_effects(
+            list(summary.means),
+            list(summary.replicates / sigma[:, None] ** 2),
+            [mu[j] for j in populations],
+            [tau[j] ** 2 for j in populations],
+            means,
+        )
+        mu[0] += summary.centre
+        means[0] += summary.centre
+        guess: dict[str, Any] = dict(zip(EFFECTS, means, strict=True), sigma=sigma)
+        for j, name in enumerate(POPULATIONS):
+            guess |= {f"mu_{name}": mu[j], f"tau_{name}": tau[j]}
+        return [guess | levels for levels in self._rough_levels()] or [guess]
 
     def _rough_levels(self) -> list[dict[str, np.ndarray]]:
         """Cut the raw effects into equal parts and at their widest gaps, under every labelling."""
@@ -91,6 +101,9 @@ class RatHierarchy(Family):
             for order in itertools.permutations(range(self._levels)):
                 found.append(dict(zip(_OF_LEVELS, table[list(order)].T, strict=True)))
         return found
+
+    def methods(self) -> Mapping[str, Method]:
+        return {"importance": rat_levels.run} if self._exchangeable else {}
 
     def relabel(self, draws: Values) -> Values:
         if not self._exchangeable:
@@ -160,14 +173,16 @@ class RatHierarchy(Family):
         return effects.predictions(drawn, posterior, "row", rows.labels, tails)
 
 
-def _is_shared(prior: Prior) -> bool:
+def _is_shared(model: FactoryModel, prior: Prior) -> bool:
     """Whether a prior treats all levels alike."""
     if prior.fixed:
         return len(set(prior.parts)) == 1 and prior.name != "mu_delta"
-    if (distribution := prior.distribution) is None:
+    if prior.distribution is not None and prior.distribution.ndim == 0:
+        return True
+    if (variable := model.named_vars.get(prior.key)) not in model.free_RVs:
         return False
-    parameters = inspection.parameters_of(distribution).values()
-    return distribution.ndim == 0 or (bool(parameters) and not any(map(np.ptp, parameters)))
+    parameters = inspection.parameters_of(variable).values()
+    return bool(parameters) and not any(map(np.ptp, parameters))
 
 
 def _by_arm(draws: Values, kind: str, treated: np.ndarray) -> np.ndarray:

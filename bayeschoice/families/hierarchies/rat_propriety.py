@@ -54,7 +54,7 @@ def tails(model: FactoryModel, summary: RatSummary) -> dict[str, Tails]:
             if not priors[name].proper:
                 raise ValueError(
                     "The posterior is improper: a level of intoxication may hold no rat, and then "
-                    f"the data say nothing of its {name!r}. Use a proper prior, such as the default."
+                    f"the data say nothing of its {name!r}. Give it a proper prior."
                 )
             light_levels &= priors[name].tails == LIGHT
             priors[name] = replace(priors[name], names=(name,), parts=(1.0,))
