@@ -81,11 +81,10 @@ class Job:
         starts = self.starts(self.target)
         found = find_modes(self.target.log_density, starts, _SEARCH_OPERATIONS / self.target.cost)
         found = [mode for mode in found if holds_mass(self.target.log_density, mode, self.rng)]
-        top = max((mode.height for mode in found), default=0)
-        # A flat shoulder far below the peak has a huge and meaningless Laplace volume.
-        found = [
-            mode for mode in found if mode.height > top - 10 * _NEGLIGIBLE - 5 * self.target.size
-        ]
+        top = max((mode.height for mode in found), default=-np.inf)
+        # A shoulder far below a peak, or below a start, has a meaningless Laplace volume.
+        floor = max(top, self.target.log_density(starts).max()) - 100 - 5 * self.target.size
+        found = [mode for mode in found if mode.height > floor]
         return [
             mode
             for mode in found
