@@ -6,9 +6,10 @@ from typing import Any
 import numpy as np
 import pytensor.tensor as pt
 from pymc.logprob.utils import local_check_parameter_to_ninf_switch
-from pytensor.compile.rewriting import inline_ofg_expansion
+from pytensor.compile.builders import OpFromGraph
+from pytensor.compile.rewriting import inline_ofg_expansion, inline_ofg_node
 from pytensor.graph import Apply, Variable, rewrite_graph, vectorize_graph
-from pytensor.graph.rewriting.basic import in2out
+from pytensor.graph.rewriting.basic import in2out, node_rewriter
 from pytensor.graph.traversal import toposort
 from pytensor.scan.op import Scan
 
@@ -56,7 +57,14 @@ def _stabilised(outputs: Sequence[Variable]) -> list[Variable]:
     """One bad point must give -inf, not raise for the batch, and extreme points must be exact."""
     local = in2out(inline_ofg_expansion, local_check_parameter_to_ninf_switch)
     outputs = rewrite_graph(list(outputs), include=(), custom_rewrite=local, clone=True)
-    return rewrite_graph(outputs, include=("canonicalize", "stabilize"))
+    outputs = rewrite_graph(outputs, include=("canonicalize", "stabilize"))
+    # Stable forms such as logsumexp are inner graphs, which would run one point at a time.
+    return rewrite_graph(outputs, include=(), custom_rewrite=in2out(_inline))
+
+
+@node_rewriter([OpFromGraph])
+def _inline(fgraph: Any, node: Apply) -> list[Variable]:
+    return inline_ofg_node(node)
 
 
 class BatchFunction:

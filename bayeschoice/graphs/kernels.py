@@ -12,6 +12,7 @@ from typing import Any
 import numpy as np
 import pytensor.scalar as ps
 from pytensor.graph import Apply
+from pytensor.tensor.basic import Join
 from pytensor.tensor.blockwise import Blockwise
 from pytensor.tensor.elemwise import CAReduce, DimShuffle, Elemwise
 from pytensor.tensor.linalg.decomposition.cholesky import Cholesky
@@ -47,6 +48,8 @@ def _array_kernel(node: Apply) -> Kernel | None:
         return partial(op.ufunc.reduce, axis=op.axis, dtype=node.outputs[0].dtype)
     if isinstance(op, Blockwise):
         core = op.core_op
+        if isinstance(core, Join):
+            return partial(_join, op.batch_ndim(node), core.axis)
         if isinstance(core, Cholesky) and core.lower:
             return _cholesky
         if isinstance(core, SolveTriangular) and core.lower and not core.unit_diagonal:
@@ -106,6 +109,12 @@ _WITHOUT_UFUNC: dict[type, Kernel] = {
     ps.Identity: lambda x: x,
     ps.Clip: np.clip,
 }
+
+
+def _join(batch_ndim: int, axis: int, *parts: np.ndarray) -> np.ndarray:
+    batch = np.broadcast_shapes(*(part.shape[:batch_ndim] for part in parts))
+    spread = [np.broadcast_to(part, batch + part.shape[batch_ndim:]) for part in parts]
+    return np.concatenate(spread, axis=batch_ndim + axis)
 
 
 def _cholesky(matrix: np.ndarray) -> np.ndarray:

@@ -10,7 +10,7 @@ from typing import Protocol
 
 import numpy as np
 
-from bayeschoice.convergence import pareto_k
+from bayeschoice.convergence import pareto_k, tail_length, tail_shape
 from bayeschoice.family import Values
 from bayeschoice.sampling.checks import LEAST_ESS
 from bayeschoice.sampling.job import Job, Run
@@ -18,6 +18,7 @@ from bayeschoice.sampling.modes import Mode
 from bayeschoice.sampling.proposal import Proposal
 
 MOST_PARETO_K = 0.7
+_MODEST_WEIGHT = 20
 #: Operations that the method may spend: roughly what compiling NUTS costs.
 _OPERATIONS = 6e9
 _LEAST_EVALUATIONS, _MOST_STORED_VALUES = 40_000, 2e7
@@ -156,10 +157,23 @@ def _checked(job: Job, target: Density, sample: Weighted, thin: int) -> Run:
         "diverging": np.zeros(len(states), bool),
     }
     result = job.checked("importance", target.constrain(sample.points.T[states]), stats)
-    k = float(pareto_k(np.exp(sample.log_weights - sample.log_weights.max())))
+    k = weights_pareto_k(np.exp(sample.log_weights - sample.log_weights.max()))
     unsound = [f"the importance weights have Pareto k {k:.2f}"] if k > MOST_PARETO_K else []
     attrs = result.attrs | {"pareto_k": k}
     return replace(result, problems=[*result.problems, *unsound], attrs=attrs)
+
+
+def weights_pareto_k(weights: np.ndarray) -> float:
+    """Pareto k of importance weights.
+
+    A very good proposal has a plateau of equal weights, and a tail that starts on it reads as heavy
+    whatever lies above. So where no weight is large, the fit is repeated further out.
+    """
+    k = float(pareto_k(weights))
+    if k > MOST_PARETO_K and weights.max() < _MODEST_WEIGHT * weights.mean():
+        top = np.sort(weights)[-tail_length(len(weights)) // 4 - 1 :]
+        k = float(np.fmin(k, tail_shape(top[None])[0]))
+    return k
 
 
 def _independence_chains(log_weights: np.ndarray, job: Job, thin: int) -> tuple[np.ndarray, ...]:
