@@ -1,5 +1,15 @@
+from .description import density as density
 from .description import describe as describe
 from .description import text as text
 from .elicitation import elicit as elicit
+from .entropy import maximum_entropy as maximum_entropy
+from .handwritten import variable as variable
+from .improper import haldane as haldane
 from .improper import power as power
 from .improper import reciprocal as reciprocal
+from .normal_inverse_gamma import normal_inverse_gamma as normal_inverse_gamma
+from .objective import jeffreys as jeffreys
+from .robustness import posterior_bounds as posterior_bounds
+from .sparse import laplace as laplace
+from .sparse import mixture as mixture
+from .sparse import spike_and_slab as spike_and_slab

@@ -9,6 +9,7 @@ from numbers import Real
 from typing import Any
 
 import numpy as np
+import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
 from pytensor.graph import Variable
@@ -51,6 +52,8 @@ class Recipe(ABC):
     """A prior that is more than one distribution, and builds its own variables."""
 
     proper = True
+    #: Whether it applies to each element by itself, and so may be one entry of a list.
+    elementwise = False
 
     @abstractmethod
     def build(self, model: FactoryModel, parameters: Sequence[Parameter]) -> None:
@@ -59,6 +62,10 @@ class Recipe(ABC):
     def free_values(self, values: Mapping[str, np.ndarray]) -> Mapping[str, np.ndarray]:
         """Values of the free variables that ``build`` made, from those of the parameters."""
         return values
+
+    def parameter_tails(self) -> Tails:
+        """The prior's tails, if they are known and the same for all that it covers."""
+        return Tails()
 
 
 @dataclass(frozen=True)
@@ -122,13 +129,13 @@ class Prior:
     @property
     def power(self) -> float | None:
         """The largest a, if an element has an improper density x^-a in the parameter itself."""
-        indices = [
-            tails.moments + 1
-            for part, tails in zip(self.parts, self.element_tails, strict=True)
+        powers = [
+            inspection.power_of(part)
+            for part in self.parts
             if isinstance(part, Variable) and not inspection.is_proper(part)
-            if tails.moments is not None
         ]
-        return max(indices, default=None)
+        largest = max((a for a in powers if a is not None), default=None)
+        return 2 * largest - 1 if self.squared and largest is not None else largest
 
     @property
     def text(self) -> str:
@@ -140,9 +147,7 @@ class Prior:
     def _tails(self, part: Any) -> Tails:
         if isinstance(part, float):
             return LIGHT
-        if isinstance(part, Recipe) or len(self.names) > 1:
-            return Tails()
-        tails = inspection.tails_of(part)
+        tails = part.parameter_tails() if isinstance(part, Recipe) else inspection.tails_of(part)
         if not self.squared or tails.moments is None:
             return tails
         return Tails(2 * tails.moments, math.inf, math.inf if tails.upper_rate else 0)
@@ -159,11 +164,11 @@ def declare(model: FactoryModel, priors: Priors, *parameters: Parameter) -> list
         name = parameter.name
         given = name in chosen
         names, choice = chosen[name] if given else ((name,), parameter.default())
-        parts = parts_of(choice, names)
+        parts = parts_of(_in_label_order(model, parameter, choice), names)
         model.priors_in_force[name] = Prior(name, names, parts, given)
         if names[0] not in model.named_vars:
             covered = [by_name.get(n) or replace(by_name[n[:-1]], name=n) for n in names]
-            _build(model, covered, parts, check=given)
+            build(model, covered, parts, check=given)
         if name not in names:
             pm.Deterministic(name, pt.sqrt(model[f"{name}2"]), model, parameter.dims or None)
     return [model[parameter.name] for parameter in parameters]
@@ -179,12 +184,14 @@ def free_values(model: FactoryModel, values: Mapping[str, Any]) -> dict[str, np.
             continue
         own = {name: np.broadcast_to(found[name], model[name].type.shape) for name in prior.names}
         joined = np.concatenate([value.ravel() for value in own.values()])
-        if isinstance(prior.parts[0], Recipe):
+        if len(prior.parts) == 1 and isinstance(prior.parts[0], Recipe):
             found |= prior.parts[0].free_values(own)
         elif len(prior.names) > 1:
             found["_".join(prior.names)] = joined
         elif len(prior.parts) > 1:
-            found |= {f"{prior.key}_{i}": value for i, value in enumerate(joined)}
+            for i, (part, value) in enumerate(zip(prior.parts, joined, strict=True)):
+                element = {f"{prior.key}_{i}": value}
+                found |= part.free_values(element) if isinstance(part, Recipe) else element
     return found
 
 
@@ -213,7 +220,24 @@ def _by_parameter(
     return chosen
 
 
+def _in_label_order(model: FactoryModel, parameter: Parameter, choice: Any) -> Any:
+    """A dict or a Series by label, as a list."""
+    positional = isinstance(choice, pd.Series) and isinstance(choice.index, pd.RangeIndex)
+    if positional or not isinstance(choice, Mapping | pd.Series):
+        return choice
+    labels = list(model.coords[parameter.dims[0]]) if parameter.dims else []
+    if set(choice.keys()) != set(labels) or len(choice) != len(labels) or not labels:
+        raise ValueError(
+            f"The priors for {parameter.name!r} are labelled {list(choice.keys())}, but its "
+            f"elements are labelled {labels}: give one for each label, or a single prior."
+        )
+    return [choice[label] for label in labels]
+
+
 def parts_of(choice: Any, names: tuple[str, ...]) -> tuple[Any, ...]:
+    """The distributions, numbers and recipes in what a user gave, flattened."""
+    if isinstance(choice, np.ndarray):
+        choice = choice.tolist()
     if isinstance(choice, list | tuple) or (np.ndim(choice) and hasattr(choice, "tolist")):
         if len(choice) == 0:
             raise ValueError(f"The list of priors for {names[0]!r} is empty: give one per element.")
@@ -228,9 +252,10 @@ def parts_of(choice: Any, names: tuple[str, ...]) -> tuple[Any, ...]:
     )
 
 
-def _build(
-    model: FactoryModel, parameters: Sequence[Parameter], parts: tuple[Any, ...], check: bool
+def build(
+    model: pm.Model, parameters: Sequence[Parameter], parts: tuple[Any, ...], check: bool
 ) -> None:
+    """Add the variables that one prior covers."""
     if len(parts) == 1 and isinstance(parts[0], Recipe):
         parts[0].build(model, parameters)
     elif len(parameters) > 1:
@@ -244,18 +269,21 @@ def _build(
             return
         if all(isinstance(part, float) for part in parts):
             values = [fixed_value(name, p, parameter.support, parameter.closed) for p in parts]
-            tensor = pt.as_tensor(np.resize(values, shape))
+            tensor = pt.as_tensor(fixed := np.resize(values, shape))
+            if parameter.support.simplex and not np.allclose(fixed.sum(axis=-1), 1, 0, 1e-9):
+                raise ValueError(f"{name!r} cannot be fixed at {fixed.tolist()}: it must sum to 1.")
         else:
-            elements = [
-                fixed_value(name, part, parameter.support, parameter.closed)
-                if isinstance(part, float)
-                else random_variable(
-                    model, f"{name}_{i}", part, [parameter.support], (), None, check
-                )
-                for i, part in enumerate(parts)
-            ]
+            elements = [_element(model, parameter, i, part, check) for i, part in enumerate(parts)]
             tensor = pt.specify_shape(pt.stack(elements).reshape(shape), shape)
         pm.Deterministic(name, tensor, model, dims)
+
+
+def _element(model: pm.Model, parameter: Parameter, index: int, part: Any, check: bool) -> Any:
+    if isinstance(part, float):
+        return fixed_value(parameter.name, part, parameter.support, parameter.closed)
+    element = replace(parameter, name=f"{parameter.name}_{index}", dims=())
+    build(model, [element], (part,), check)
+    return model[element.name]
 
 
 def _whole(parts: tuple[Any, ...], shape: tuple[int, ...], name: str) -> Variable | None:
@@ -264,9 +292,9 @@ def _whole(parts: tuple[Any, ...], shape: tuple[int, ...], name: str) -> Variabl
             f"{name!r} has {math.prod(shape)} element(s), but its list has {len(parts)} priors: "
             "give one prior for all of them, or one for each."
         )
-    if any(isinstance(part, Recipe) for part in parts):
+    if any(isinstance(part, Recipe) and not part.elementwise for part in parts):
         raise ValueError(f"That prior applies to all of {name!r}: give it outside a list.")
-    return stacked(parts, shape)
+    return stacked(parts, shape, name)
 
 
 def _build_joint(

@@ -1,13 +1,17 @@
-"""List the priors of a model."""
+"""List the priors of a model, and look at one."""
 
 from typing import Any
 
+import numpy as np
 import pandas as pd
 import pymc as pm
+from numpy.typing import ArrayLike
 from pymc.printing import str_for_dist
 
+from bayeschoice.graphs.tape import value_of
 from bayeschoice.model import standing_of
 from bayeschoice.priors.declaration import Prior, parts_of
+from bayeschoice.priors.inspection import is_distribution
 
 
 def describe(model: pm.Model) -> pd.DataFrame:
@@ -47,3 +51,17 @@ def text(prior: Any) -> str:
     'Beta(alpha=2, beta=3)'
     """
     return Prior("prior", ("prior",), parts_of(prior, ("prior",)), given=True).text
+
+
+def density(prior: Any, x: ArrayLike) -> np.ndarray:
+    """The density or probability of an unnamed PyMC distribution at x, with no compilation.
+
+    Examples
+    --------
+    >>> import bayeschoice as bc, pymc as pm
+    >>> print(bc.priors.density(pm.Beta.dist(2, 3), 0.5).round(6))
+    1.5
+    """
+    if not is_distribution(prior):
+        raise ValueError(f"Expected a distribution such as pm.Beta.dist(2, 3), not {prior}.")
+    return np.exp(value_of(pm.logp(prior, np.asarray(x, prior.dtype))))
