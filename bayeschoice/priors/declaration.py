@@ -20,7 +20,7 @@ from bayeschoice.priors.inspection import REAL, Support
 from bayeschoice.priors.variables import fixed_value, random_variable, stacked
 from bayeschoice.trace import LIGHT, Tails
 
-#: What users pass: a distribution, a number, a list of these or a recipe, by name or tuple of names.
+#: What users pass, by name or tuple of names: a distribution, a number, a recipe or a list.
 type Priors = Mapping[Any, Any] | None
 
 
@@ -153,22 +153,25 @@ class Prior:
         return Tails(2 * tails.moments, math.inf, math.inf if tails.upper_rate else 0)
 
 
-def declare(model: FactoryModel, priors: Priors, *parameters: Parameter) -> list[Variable]:
+def declare(
+    model: FactoryModel, priors: Priors, *parameters: Parameter, given: bool = True
+) -> list[Variable]:
     """Add the parameters to the model, each under the user's prior or its default.
 
     Call it once, with every name that ``priors`` may use. It fills ``model.priors_in_force``.
+    A factory whose default is joint passes it as ``priors``, with ``given=False``.
     """
     chosen = _by_parameter(priors, parameters)
     by_name = {parameter.name: parameter for parameter in parameters}
     for parameter in parameters:
         name = parameter.name
-        given = name in chosen
-        names, choice = chosen[name] if given else ((name,), parameter.default())
+        names, choice = chosen.get(name) or ((name,), parameter.default())
+        own = given and name in chosen
         parts = parts_of(_in_label_order(model, parameter, choice), names)
-        model.priors_in_force[name] = Prior(name, names, parts, given)
+        model.priors_in_force[name] = Prior(name, names, parts, own)
         if names[0] not in model.named_vars:
             covered = [by_name.get(n) or replace(by_name[n[:-1]], name=n) for n in names]
-            build(model, covered, parts, check=given)
+            build(model, covered, parts, check=own)
         if name not in names:
             pm.Deterministic(name, pt.sqrt(model[f"{name}2"]), model, parameter.dims or None)
     return [model[parameter.name] for parameter in parameters]
