@@ -57,6 +57,8 @@ class Family:
     reduction: Reduction | None = None
     #: What the likelihood is conditional on. Only models that agree on it can be compared.
     conditioning: str = ""
+    #: Whether the factory has settled propriety for any prior, so that no numerical test is needed.
+    proves_propriety: bool = False
 
     def starts(self, rng: np.random.Generator) -> Sequence[Mapping[str, Any]]:
         """Rough values of the parameters, near each mode. Also used for a changed model."""

@@ -52,6 +52,10 @@ class FactoryModel(pm.Model):
         self.family = family
         self.factory_variables = frozenset(self.named_vars)
         self.factory_data = {data.name: data.get_value() for data in self.data_vars}
+        if not family.proves_propriety:
+            from bayeschoice.priors.propriety import refuse_flat_ends  # it needs this module
+
+            refuse_flat_ends(self)
         return self
 
     def __reduce__(self) -> tuple[Callable[[bytes], "FactoryModel"], tuple[bytes]]:
