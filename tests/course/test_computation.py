@@ -1,6 +1,7 @@
 """Quadrature, Monte Carlo, and Examples 33 and 35 to 40."""
 
 import numpy as np
+import pymc as pm
 import pytest
 from numpy.testing import assert_allclose
 from scipy import special
@@ -68,7 +69,8 @@ def test_bridge_and_path(method, ratio):
 
 @pytest.mark.slow
 def test_random_walk_acceptance():
-    assert_mean(metropolis_hastings.accepted(), 0.4423)
+    trace = metropolis_hastings.random_walk(metropolis_hastings.standard_normal(), draws=5000)
+    assert_mean(trace.sample_stats["accepted"], 0.4423)
 
 
 @pytest.mark.parametrize("method", ["importance", slow("metropolis")])
@@ -92,10 +94,9 @@ def test_examples_37_and_38_and_rao_blackwell():
     assert_mean(centred[:, :-1] * (centred[:, 1:] - 0.8626 * centred[:, :-1]), 0)
 
 
-@pytest.mark.slow
 def test_example_37_as_a_model():
-    idata = bc.sample(beta_binomial_chain.beta_binomial(), random_seed=38)
-    assert_mean(idata.posterior["theta"], 21.3488)
+    theta = beta_binomial_chain.beta_binomial()["theta"]
+    assert_mean(pm.draw(theta, 4000, random_seed=38, mode="FAST_COMPILE")[None], 21.3488)
 
 
 def test_example_39():
