@@ -15,7 +15,7 @@ from pandas.tseries.frequencies import to_offset
 from . import columns
 
 #: The step of time: a number for times that are numbers, otherwise a pandas frequency.
-type Frequency = str | float | pd.DateOffset | datetime.timedelta | None
+type Frequency = str | float | offsets.BaseOffset | datetime.timedelta | None
 
 MOST_STEPS = 10_000_000
 #: Decimal times, such as 1990.083 for February, may be this share of a step off the grid.
@@ -210,9 +210,10 @@ class _Times:
         if not self.values.is_unique:
             repeated = self.values.duplicated()
             first = int((self.values == self.values[repeated.argmax()]).argmax())
+            row = first if self.name is None else self.frame.index[first]
             self.refuse(
                 repeated,
-                f"repeats the time of row {first if self.name is None else self.frame.index[first]}",
+                f"repeats the time of row {row}",
                 "Keep one row for each time, or fit several series one by one with bc.sample_by",
             )
 
@@ -222,19 +223,9 @@ class _Times:
             yield self._number_grid(freq)
             return
         instants, clock = self.values.sort_values(), self.clock.sort_values()
-        zone = (
-            None
-            if instants.tz is datetime.UTC and not instants.tz_localize(None).equals(clock)
-            else instants.tz
-        )
-        steps = _date_steps(instants, clock) if freq is None else [_offset(freq, self.period)]
-        if (
-            freq is None
-            and getattr(self.values, "freq", None) is not None
-            and self.values.freq.n > 0
-        ):
-            steps = [self.values.freq, *steps]
-        for step in steps:
+        # Text with several UTC offsets shows the local clock, but not the name of its zone.
+        zone = instants.tz if instants.tz_localize(None).sort_values().equals(clock) else None
+        for step in self._steps(instants, clock, freq):
             # Hours pass evenly when the clocks change; days and months follow the clock.
             even = [(instants, None)] * isinstance(step, offsets.Tick)
             for times, own_zone in [*even, (clock, zone)]:
@@ -242,10 +233,22 @@ class _Times:
                 length = self._refuse_long((times[-1] - times[0]) / typical, step)
                 yield TimeAxis(length, times[0], step, self.name, own_zone, self.period)
 
+    def _steps(
+        self, instants: pd.DatetimeIndex, clock: pd.DatetimeIndex, freq: Frequency
+    ) -> list[offsets.BaseOffset]:
+        if freq is None:
+            stated = [self.values.freq] if self.values.freq and self.values.freq.n > 0 else []
+            return stated + _date_steps(instants, clock)
+        if self.period is not None:
+            periods = pd.period_range(clock[0], periods=3, freq=self.period)
+            if freq in (periods.freqstr, periods.freqstr.partition("-")[0]):
+                return _date_steps(periods.to_timestamp(), periods.to_timestamp())
+        return [_offset(freq)]
+
     def _number_grid(self, freq: Frequency) -> TimeAxis:
         times = np.sort(self.values.to_numpy())
         if freq is not None and (
-            not isinstance(freq, Real) or is_bool(freq) or not 0 < freq < np.inf
+            not isinstance(freq, Real) or is_bool(freq) or not 0 < float(freq) < np.inf
         ):
             raise ValueError(
                 f"Column {self.name!r} holds numbers, so freq must be a positive number, not "
@@ -256,7 +259,7 @@ class _Times:
         if step is None and times.dtype.kind == "i":
             step = _commonest(spacings)
         elif step is None:  # rounded times show their step best over the whole span
-            rough = np.quantile(spacings, 0.25, method="lower") if len(spacings) else 1
+            rough = np.quantile(spacings, 0.5, method="lower") if len(spacings) else 1
             rough = spacings[np.abs(spacings / rough - 1) < 4 * _ROUNDING].mean() if span else 1
             step = span / np.rint(spacings / rough).sum() if span else 1
         step = int(step) if step % 1 == 0 and times.dtype.kind == "i" else float(step)
@@ -297,7 +300,7 @@ class _Times:
         )
 
 
-def _date_steps(instants: pd.DatetimeIndex, clock: pd.DatetimeIndex) -> list[pd.DateOffset]:
+def _date_steps(instants: pd.DatetimeIndex, clock: pd.DatetimeIndex) -> list[offsets.BaseOffset]:
     spacing = pd.Timedelta(_commonest(np.diff(instants.asi8)), instants.unit)
     days = round(spacing / pd.Timedelta(days=1))
     if spacing < pd.Timedelta(hours=23):
@@ -306,10 +309,8 @@ def _date_steps(instants: pd.DatetimeIndex, clock: pd.DatetimeIndex) -> list[pd.
     if days > 25 and (months := _commonest(np.diff(12 * clock.year + clock.month))):
         same_day = [pd.DateOffset(months=months)] * (clock[0].day <= 28)
         steps = [*(kind(months) for kind in _MONTHLY), *same_day, *steps]
-    elif days <= 3 and clock.dayofweek.max() < 5 and (np.diff(clock.dayofweek) < 0).any():
+    elif days <= 3 and clock.day_of_week.max() < 5 and (np.diff(clock.day_of_week) < 0).any():
         steps.insert(0, offsets.BusinessDay())
-    if len(clock) > 2 and clock.is_unique and (inferred := pd.infer_freq(clock)):
-        steps.append(to_offset(inferred))
     return steps
 
 
@@ -323,9 +324,7 @@ def _commonest(spacings: np.ndarray) -> int:
     return int(next((rival for rival in rivals if best % rival == 0), best))
 
 
-def _offset(freq: Frequency, period: Any) -> pd.DateOffset:
-    if period is not None and isinstance(freq, str):
-        freq = {"M": "MS", "Q": "3MS", "Y": "12MS", "W": "7D"}.get(freq, freq)
+def _offset(freq: Frequency) -> offsets.BaseOffset:
     try:
         step = to_offset(freq)
     except (TypeError, ValueError):
@@ -339,4 +338,4 @@ def _offset(freq: Frequency, period: Any) -> pd.DateOffset:
 
 
 def _text(step: Any) -> str:
-    return repr(step.freqstr) if isinstance(step, pd.DateOffset) else f"{step:g}"
+    return repr(step.freqstr) if isinstance(step, offsets.BaseOffset) else f"{step:g}"

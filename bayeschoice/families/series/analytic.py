@@ -4,6 +4,7 @@ The function is analytic, so a tiny imaginary step gives its derivatives to mach
 there is no subtraction to lose digits in, and no second program to keep in step with the first.
 """
 
+import math
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -11,8 +12,9 @@ import numba
 import numpy as np
 import pytensor.tensor as pt
 from pytensor.gradient import DisconnectedType, grad_not_implemented
-from pytensor.graph import Apply, Op, Variable
+from pytensor.graph import Apply, FunctionGraph, Op, Variable, node_rewriter
 from pytensor.link.numba.dispatch.basic import numba_njit, register_funcify_and_cache_key
+from pytensor.tensor.rewriting.basic import register_specialize
 
 _STEP = 1e-40
 
@@ -54,7 +56,7 @@ class Analytic(Op):
 
     def batched(self, x: np.ndarray, *data: np.ndarray) -> np.ndarray:
         """At a batch of x, with data that the whole batch shares."""
-        lanes = np.ascontiguousarray(x.reshape(np.prod(x.shape[:-1]), x.shape[-1]).T, float)
+        lanes = np.ascontiguousarray(x.reshape(math.prod(x.shape[:-1]), x.shape[-1]).T, float)
         return self.function(lanes, *_unbatched(x, data)).T.reshape(*x.shape[:-1], -1)
 
     def cost(self, x: np.ndarray, *data: np.ndarray) -> float:
@@ -70,28 +72,43 @@ class Analytic(Op):
             else DisconnectedType()()
             for i, x in enumerate(inputs[1:], 1)
         ]
-        return [Pullback(self.function)(cotangents[0], *inputs), *others]
+        _, jacobian = Linearised(self)(*inputs)
+        return [(cotangents[0][:, None] * jacobian).sum(axis=0), *others]
 
 
-class Pullback(Op):
-    """A cotangent times the Jacobian of an analytic function, with a lane for each parameter."""
+class Linearised(Op):
+    """The results of an analytic function and their Jacobian, from a lane for each parameter."""
 
-    __props__ = ("function",)
+    __props__ = ("analytic",)
 
-    def __init__(self, function: Callable[..., np.ndarray]) -> None:
-        self.function = function
+    def __init__(self, analytic: Analytic) -> None:
+        self.analytic = analytic
 
     def make_node(self, *inputs: Variable) -> Apply:
-        return Apply(self, list(inputs), [inputs[1].type()])
+        shape = (self.analytic.size, *inputs[0].type.shape)
+        return Apply(self, list(inputs), [pt.tensor(shape=shape[:1]), pt.tensor(shape=shape)])
 
     def infer_shape(self, node: Apply, shapes: Sequence[Any]) -> list[Any]:
-        return [shapes[1]]
+        [results] = self.analytic.infer_shape(node, shapes)
+        return [results, (*results, *shapes[0])]
 
     def perform(self, node: Any, inputs: Sequence[np.ndarray], outputs: list[list[Any]]) -> None:
-        cotangent, x, *data = inputs
+        x, *data = inputs
         with np.errstate(all="ignore"):
-            results = self.function(x[:, None] + 1j * _STEP * np.eye(len(x)), *data)
-            outputs[0][0] = cotangent @ results.imag / _STEP
+            found = self.analytic.function(x[:, None] + 1j * _STEP * np.eye(len(x)), *data)
+            # The log of a negative number is no NaN here, but a large imaginary part.
+            outputs[0][0] = np.where(abs(found[:, 0].imag) < 1e-9, found[:, 0].real, np.nan)
+            outputs[1][0] = found.imag / _STEP
+
+
+@register_specialize
+@node_rewriter([Analytic])
+def reuse_linearised_results(graph: FunctionGraph, node: Apply) -> list[Variable] | None:
+    """A graph that has the Jacobian gets the results with it."""
+    for other, _ in graph.clients[node.inputs[0]]:
+        if other.op == Linearised(node.op) and other.inputs == node.inputs:
+            return other.outputs[:1]
+    return None
 
 
 def _unbatched(x: np.ndarray, data: Sequence[np.ndarray]) -> list[np.ndarray]:
@@ -99,17 +116,20 @@ def _unbatched(x: np.ndarray, data: Sequence[np.ndarray]) -> list[np.ndarray]:
 
 
 @register_funcify_and_cache_key(Analytic)
-@register_funcify_and_cache_key(Pullback)
+@register_funcify_and_cache_key(Linearised)
 def _call_from_numba(op: Op, node: Apply, **_: Any) -> tuple[Callable[..., Any], None]:
-    kind = numba.types.Array(numba.float64, 1, "C")
+    kinds = [numba.types.Array(numba.float64, output.ndim, "C") for output in node.outputs]
+    single = len(kinds) == 1
+    kind = kinds[0] if single else numba.types.Tuple(kinds)
 
-    def perform(inputs: tuple[np.ndarray, ...]) -> np.ndarray:
-        cell: list[Any] = [None]
-        op.perform(None, inputs, [cell])
-        return np.ascontiguousarray(cell[0])
+    def perform(inputs: tuple[np.ndarray, ...]) -> Any:
+        cells: list[list[Any]] = [[None] for _ in kinds]
+        op.perform(None, inputs, cells)
+        results = tuple(np.array(cell[0], order="C") for cell in cells)
+        return results[0] if single else results
 
     @numba_njit
-    def call(*inputs: Any) -> np.ndarray:
+    def call(*inputs: Any) -> Any:
         with numba.objmode(result=kind):
             result = perform(inputs)
         return result

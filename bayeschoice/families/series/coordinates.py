@@ -65,8 +65,8 @@ def run(job: Job, orders: Orders) -> Run | None:
     free = [variable.name for variable in job.target.variables]
     blocks = [
         (job.target.block(block.partials), block.sign)
-        for block, size in orders.blocks.items()
-        if block.partials in free and size > 1
+        for block in orders.blocks
+        if block.partials in free
     ]
     if not (blocks and job.modes):
         return importance.run(job)

@@ -30,7 +30,7 @@ class TimeSeries(Family):
         if not orders.stationary:
             refuse_flat_mean(priors, orders.p)
         self._tails = posterior_tails_of(series, priors)
-        self._sampled = not all(prior.fixed for prior in priors.values())
+        self._sampled = not all(priors[name].fixed for name in orders.free)
         self.reduction = reduction_of(series, name)
         sigma = priors["sigma"]
         if not (sigma.given and sigma.proper) and has_no_noise(self.reduction):
@@ -47,6 +47,9 @@ class TimeSeries(Family):
     def methods(self) -> Mapping[str, Method]:
         on_coefficients = partial(coordinates.run, orders=self.series.orders)
         return {"importance": on_coefficients} if self._sampled else {}
+
+    def edited_methods(self) -> Mapping[str, Method]:
+        return self.methods()
 
     def annotate(self, posterior: xr.Dataset) -> None:
         record_all(posterior, self._tails)

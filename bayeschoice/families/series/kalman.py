@@ -227,7 +227,7 @@ class Filter:
         return gains, covariances
 
     def _last_row(self, process: Process) -> np.ndarray:
-        polynomial = multiply(self._differencing, process.ar)
+        polynomial = process.ar if self._stationary else multiply(self._differencing, process.ar)
         return -padded(polynomial[1:], self._size)[::-1]
 
     def _start(self, process: Process) -> tuple[np.ndarray, np.ndarray]:

@@ -71,7 +71,7 @@ def _centre(op: Any, variable: Variable, *_: Any) -> Variable:
 
 @_logprob.register(ShiftedBeta)
 def _shifted_beta(op: Any, values: Any, *inputs: Any, **_: Any) -> Variable:
-    [x], (*_, a, b, constant) = values, inputs
+    [x], (a, b, constant) = values, inputs[-3:]
     return pt.switch(abs(x) < 1, (a - 1) * pt.log1p(x) + (b - 1) * pt.log1p(-x) - constant, -np.inf)
 
 

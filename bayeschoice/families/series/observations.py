@@ -52,7 +52,7 @@ class Observations:
         self.scored = self.steps == SCORED
         self._refuse_bad_start()
 
-        self.formula = None
+        self.formula: formulas.Design | None = None
         self.covariates = np.empty((len(on_grid), 0))
         if covariates is not None:
             self._read_covariates(frame, covariates, positions, ~np.isnan(values))

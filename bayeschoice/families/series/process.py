@@ -31,7 +31,7 @@ BLOCKS = (
 
 
 class Orders(NamedTuple):
-    """ARIMA(p, d, q)(P, D, Q) of period s. If not ``stationary``, an AR(p) with any coefficients."""
+    """ARIMA(p, d, q)(P, D, Q) of period s. If not ``stationary``, any AR(p)."""
 
     p: int = 0
     q: int = 0
@@ -128,6 +128,8 @@ class Process:
         for k, rho in enumerate(durbin_levinson.stages(pacf), 1):
             own[k] = (rho[::-1] * own[:k]).sum(axis=0)
         own = divide(own, self.ar, start=p + 1)[: count + q]
+        if not q:
+            return own
         both_sides = np.concatenate([own[q:0:-1], own])
         return multiply(self.ma[::-1], multiply(self.ma, both_sides))[2 * q : 2 * q + count]
 

@@ -63,7 +63,7 @@ def has_no_noise(reduction: Reduction) -> bool:
 
 
 def _lag_factor(columns: np.ndarray, degree: int) -> np.ndarray:
-    """R, shaped (row, column, lag), with R'R the cross-products. Those would lose half the digits."""
+    """R, shaped (row, column, lag), with R'R the cross-products. It keeps twice their digits."""
     windows = sliding_window_view(columns, degree + 1, axis=0)[..., ::-1]
     factor = np.empty((0, windows[0].size))
     for start in range(0, len(windows), _FACTORED_AT_ONCE):

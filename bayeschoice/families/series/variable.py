@@ -84,7 +84,8 @@ def _on_grid(
 
 def _one_step_densities(point: np.ndarray, values: np.ndarray, *layout: np.ndarray) -> np.ndarray:
     kalman, series, design = _on_grid(values, *layout)
-    sigma, location, partials = point[0], *np.split(point[1:], [design.shape[1]])
+    end = 1 + design.shape[1]
+    sigma, location, partials = point[0], point[1:end], point[end:]
     found = np.empty((len(values), point.shape[1]), point.dtype)
     for lanes in kalman.lanes(point.shape[1], len(series)):
         departures = series[:, None] - design @ location[:, lanes]
