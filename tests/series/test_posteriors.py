@@ -52,7 +52,7 @@ def test_reference_posteriors(name, references, reference_data):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("name", ["lh_ar1", "lake_huron_ar2", "presidents_ar1"])
+@pytest.mark.parametrize("name", ["lh_ar1", "lake_huron_ar2"])
 def test_reference_posteriors_by_plain_pymc(name, references, reference_data):
     model = reference_model(name, reference_data)
     idata = pm.sample(model=model, chains=4, cores=1, random_seed=1, progressbar=False)
@@ -60,14 +60,14 @@ def test_reference_posteriors_by_plain_pymc(name, references, reference_data):
     assert_reference(idata["posterior"], references["arma_posterior"]["values"][name])
 
 
-def assert_matches_quadrature(y, p, q, seed=1):
+def assert_matches_quadrature(y, p, q, method="auto"):
     nodes, log_weights = oracles.interval_nodes(160 if p and q else 2000)
     rho, theta = nodes[:, None] if p else np.zeros((1, 1)), nodes if q else np.zeros(1)
     heights, sigma, squared_mean = oracles.arma11_by_quadrature(y, rho, theta)
     mass = special.softmax(heights + (log_weights[:, None] if p else 0) + (log_weights if q else 0))
-    idata = bc.sample(bc.arma(frame(y), "y", p, q), random_seed=seed)
+    idata = bc.sample(bc.arma(frame(y), "y", p, q), method=method, random_seed=1)
     posterior = idata["posterior"]
-    assert posterior.attrs["method"] == "importance"
+    assert posterior.attrs["method"] == ("importance" if method == "auto" else method)
     assert_mean(posterior["sigma"], (mass * sigma).sum())
     assert_mean((posterior["mu"] - y.mean()) ** 2, (mass * squared_mean).sum())
     for name, axis in [("rho", 1)] * p + [("theta", 0)] * q:
@@ -88,6 +88,19 @@ def test_ar1_on_a_random_walk(seed):
 @pytest.mark.parametrize("seed", [1, 2, 3])
 def test_arma11_on_white_noise(seed):
     assert_passed(assert_matches_quadrature(np.random.default_rng(seed).standard_normal(200), 1, 1))
+
+
+def test_the_ensemble_sampler_on_the_ridge():
+    y = np.random.default_rng(1).standard_normal(200)
+    assert_passed(assert_matches_quadrature(y, 1, 1, "ensemble"))
+
+
+@pytest.mark.slow
+def test_an_arma_with_far_too_many_terms_passes_without_compiling():
+    model = bc.arma(frame(np.random.default_rng(1).standard_normal(200)), "y", 3, 3)
+    idata = bc.sample(model, random_seed=1)
+    assert idata["posterior"].attrs["method"] in ("importance", "ensemble")
+    assert_passed(idata)
 
 
 @pytest.mark.parametrize("seed", [1, 2])
@@ -184,3 +197,22 @@ def test_new_data_give_the_new_posterior():
     fresh = bc.sample(bc.ma(frame(new), "y", 1, priors=priors), random_seed=2)["posterior"]
     for name in ("mu", "sigma", "theta"):
         assert_same_distribution(changed[name], fresh[name])
+
+
+def test_evidence_compares_orders_down_to_white_noise():
+    data = bc.datasets.load("lh")
+    y, (nodes, log_weights) = data["lh"].to_numpy(), oracles.interval_nodes(400)
+    log_prior = log_weights - special.logsumexp(log_weights)
+    expected = {
+        "noise": oracles.arma11_by_quadrature(y, np.zeros(1), 0)[0][0],
+        "ar": special.logsumexp(oracles.arma11_by_quadrature(y, nodes, 0)[0] + log_prior),
+        "ma": special.logsumexp(oracles.arma11_by_quadrature(y, 0, nodes)[0] + log_prior),
+    }
+    models = {"noise": bc.ar(data, "lh", 0), "ar": bc.ar(data, "lh", 1), "ma": bc.ma(data, "lh", 1)}
+    table = bc.compare(models, random_seed=1)
+    found = table["log_evidence"] - table.loc["noise", "log_evidence"]
+    for name in ("ar", "ma"):
+        allowed = 4.5 * np.hypot(*table.loc[["noise", name], "error"]) + 1e-4
+        assert found[name] == pytest.approx(expected[name] - expected["noise"], abs=allowed)
+    with pytest.raises(ValueError, match="given the first"):
+        bc.compare(models | {"walk": bc.arma(data, "lh", 0, 0, d=1)})

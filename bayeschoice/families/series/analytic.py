@@ -31,6 +31,8 @@ class Analytic(Op):
     """
 
     __props__ = ("function", "size", "operations")
+    #: Tells NUTS that each gradient is dear, even when compiled.
+    calls_python = True
 
     def __init__(
         self,

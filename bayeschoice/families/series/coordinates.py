@@ -1,7 +1,8 @@
 """Importance sampling on the coefficients of a series.
 
-A long polynomial's posterior is close to normal in its coefficients, but bends sharply in the
-log-odds of its partial autocorrelations, where the model is defined, once a root nears the circle.
+The model is defined on the log-odds of the partial autocorrelations. There a root near the unit
+circle bends the posterior and gives it a long tail. In the coefficients it is close to a normal
+cut off at the edge of a bounded region, so the weights stay even.
 """
 
 from collections.abc import Sequence
@@ -61,7 +62,7 @@ class OnCoefficients:
 
 
 def run(job: Job, orders: Orders) -> Run | None:
-    """Importance sampling on the coefficients where that is likely to help, then as usual."""
+    """Importance sampling on the coefficients and, if that fails its checks, as usual."""
     free = [variable.name for variable in job.target.variables]
     blocks = [
         (job.target.block(block.partials), block.sign)

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayeschoice.families.series import coordinates
+from bayeschoice.families.series import coordinates, ensemble
 from bayeschoice.families.series.kalman import Filter, filter_for
 from bayeschoice.families.series.observations import Observations
 from bayeschoice.families.series.propriety import posterior_tails_of, refuse_flat_mean
@@ -46,7 +46,7 @@ class TimeSeries(Family):
 
     def methods(self) -> Mapping[str, Method]:
         on_coefficients = partial(coordinates.run, orders=self.series.orders)
-        return {"importance": on_coefficients} if self._sampled else {}
+        return {"importance": on_coefficients, "ensemble": ensemble.run} if self._sampled else {}
 
     def edited_methods(self) -> Mapping[str, Method]:
         return self.methods()
