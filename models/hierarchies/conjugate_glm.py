@@ -18,7 +18,7 @@ def one_count(y=5, xi=2.0, lam=4.0):
     return bc.hierarchical_poisson(pd.DataFrame({"y": [y]}), "y", priors=priors)
 
 
-def simulated_counts(rows=60, slope=0.5, lam=1.5):
+def simulated_counts(rows=200, slope=0.5, lam=0.5):
     rng = np.random.default_rng(44)
     dose = np.linspace(0, 4, rows)
     rates = rng.gamma(lam * np.exp(0.5 + slope * dose), 1 / lam)
@@ -34,7 +34,7 @@ def main():
     rate = bc.estimate(idata, "theta")["estimate"].item()
     marginal = np.exp(idata.log_likelihood["y"][0, 0, 0].item())
     print(f"One count of 5: rate {rate:.2f}, marginal probability {marginal:.5f}")
-    print("Simulated counts with slope 0.5 and concentration 1.5")
+    print("Simulated counts with slope 0.5 and concentration 0.5")
     idata = bc.sample(regression(), random_seed=1)
     print(bc.estimate(idata, ["beta", "concentration"], loss="absolute").round(2))
 

@@ -9,7 +9,7 @@ import bayeschoice as bc
 from models.hierarchies import conjugate_glm, intoxication_levels, rats
 from models.hierarchies.exchangeable_means import exchangeable_means
 from tests.hierarchies.oracles import reduced_log_likelihood
-from tests.support import assert_mean, assert_passed
+from tests.support import STANDARD_ERRORS, assert_mean, assert_passed
 
 
 def posterior_of(model):
@@ -47,6 +47,9 @@ def test_the_likelihood_is_positive_where_the_placebo_scale_is_zero():
         )
 
     assert np.exp(integrated(0) - integrated(0.5)) == pytest.approx(1.3450, abs=5e-5)
+    table = bc.compare({"alike": rats.six_rats(0), "varied": rats.six_rats(0.5)}, random_seed=1)
+    log_ratio = table.loc["alike", "log_evidence"] - table.loc["varied", "log_evidence"]
+    assert abs(log_ratio - np.log(1.3450)) < STANDARD_ERRORS * np.hypot(*table["error"])
 
 
 def test_one_level_with_a_free_scale():

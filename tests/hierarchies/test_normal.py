@@ -213,6 +213,17 @@ def test_tau_fixed_at_zero_pools_the_groups():
     assert_mean(posterior["mu"], np.average(SCHOOLS["effect"], weights=SCHOOLS["se"] ** -2.0))
 
 
+def test_a_spike_at_zero_on_tau_against_quadrature():
+    model = schools({"mu": 8, "tau": bc.priors.spike_and_slab(pm.HalfNormal.dist(10))})
+    posterior = bc.sample(model, random_seed=1)["posterior"]
+    taus = np.r_[0, stats.halfnorm(scale=10).ppf((np.arange(2000) + 0.5) / 2000)][:, None]
+    fits = stats.norm(8, np.hypot(taus, SCHOOLS["se"].values)).pdf(SCHOOLS["effect"]).prod(axis=1)
+    assert_mean(posterior["tau"] == 0, fits[0] / (fits[0] + fits[1:].mean()))
+    rebuilt = posterior["mu"] + posterior["tau"] * posterior["theta_score"]
+    np.testing.assert_allclose(rebuilt, posterior["theta"])
+    assert np.isfinite(posterior["theta_score"]).all()
+
+
 def test_one_row_per_group_is_left_out_with_its_effect():
     idata = bc.sample(schools(data=SCHOOLS[::-1]), random_seed=1, log_likelihood=True)
     draw = idata["posterior"].isel(chain=0, draw=0)
@@ -248,6 +259,7 @@ def test_a_bad_value_is_named_with_its_row_and_a_remedy(column, value, message):
         ({"se": "se", "priors": {"sigma": 1}}, "valid names are mu, tau, tau2"),
         ({"se": "se", "priors": {"tau": pm.Normal.dist()}}, "wrong support"),
         ({"se": "se", "covariates": "gap"}, "'gap', row 2: nan is a missing value"),
+        ({"se": "se", "covariates": "effect"}, "response 'effect' is among the covariates"),
         ({"se": "se", "covariates": "one"}, "'one' is constant"),
         ({"se": "se", "covariates": "0 + se"}, "mu is the intercept"),
     ],

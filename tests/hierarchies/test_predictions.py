@@ -88,6 +88,23 @@ def test_without_a_group_column_every_row_is_new():
     assert_mean((found["y"] - 2) ** 2, 2 * (1 + 1 / 4))
 
 
+@pytest.mark.parametrize(
+    ("labels", "asked"),
+    [
+        ([1.0, 2.0, 3.0], [2, 7]),
+        ([1, 2, 3], ["2", "new"]),
+        (["1", "2", "x"], [2, 7]),
+        (pd.date_range("2020-01-01", periods=3), ["2020-01-02", "2021-01-01"]),
+        (pd.date_range("2020-01-01", periods=3), [pd.Timestamp("2020-01-02"), "new"]),
+    ],
+)
+def test_a_known_group_is_recognised_in_a_column_of_another_type(labels, asked):
+    model = bc.hierarchical_poisson(SITES.assign(site=np.repeat(labels, 2)), "y", group="site")
+    posterior, found = predicted(model, pd.DataFrame({"site": asked}))
+    same = found["theta"].values[..., None] == posterior["theta"].values[..., None, :]
+    assert same.all(axis=(0, 1)).tolist() == [[False, True, False], [False] * 3]
+
+
 def test_known_and_new_rats():
     priors = {"mu_theta": 5, "mu_placebo": 0, "mu_drug": 2, "sigma": [0.5, 0.6, 0.7]}
     priors |= {f"tau_{name}": 1 for name in ("theta", "delta", "placebo", "drug")}

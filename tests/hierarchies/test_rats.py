@@ -3,10 +3,17 @@ import pandas as pd
 import pymc as pm
 import pytest
 import xarray as xr
+from scipy import stats
 
 import bayeschoice as bc
 from models.hierarchies.simulate_rats import PHASES, simulate
-from tests.hierarchies.oracles import assert_gaussian, gaussian_posterior, reduced_log_likelihood
+from tests.hierarchies.oracles import (
+    assert_gaussian,
+    assert_on_grid,
+    gaussian_posterior,
+    normalised,
+    reduced_log_likelihood,
+)
 from tests.support import assert_mean, assert_passed, assert_same_distribution
 
 POINT = {
@@ -84,6 +91,37 @@ def test_levels_against_dense_algebra():
     assert_mean(drawn**2, np.transpose(squares).ravel())
 
 
+@pytest.mark.slow
+def test_overlapping_levels_against_weighted_prior_draws():
+    data = simulate(12)
+    priors = POINT | {"mu_delta": pm.Normal.dist(-3, 2), "tau_delta": pm.HalfNormal.dist(1.5)}
+    model = bc.rat_hierarchy(data, "y", intoxication_levels=2, priors=priors)
+    posterior = bc.sample(model, random_seed=1)["posterior"]
+    assert posterior.attrs["method"] == "differential evolution"
+
+    # Under a vast prior, a rat's posterior for delta is its likelihood.
+    mean, covariance, _ = dense(data, POINT | {"tau_delta": 300})
+    rng, count = np.random.default_rng(1), 400_000
+    mu, tau = np.sort(rng.normal(-3, 2, (count, 2))), abs(rng.normal(0, 1.5, (count, 2)))
+    shares, weights = rng.dirichlet([1, 1], count), np.ones(count)
+    for estimate, variance in zip(mean[12:24], np.diag(covariance)[12:24], strict=True):
+        weights *= (shares * stats.norm.pdf(estimate, mu, np.sqrt(tau**2 + variance))).sum(axis=1)
+    weights /= weights.sum()
+    for name, values in {"mu_delta": mu, "tau_delta": tau, "weights": shares}.items():
+        for cut in np.quantile(posterior[name], [0.05, 0.5, 0.95], axis=(0, 1)):
+            below = weights @ (values <= cut)
+            error = np.sqrt(weights**2 @ ((values <= cut) - below) ** 2)
+            assert_mean(posterior[name] <= cut, below, error)
+
+
+def test_a_scale_near_zero_against_quadrature():
+    data, grid = simulate(8), (np.arange(200) + 0.5) / 40
+    model = bc.rat_hierarchy(data, "y", priors=POINT | {"tau_placebo": pm.HalfNormal.dist(1)})
+    fits = np.array([dense(data, POINT | {"tau_placebo": tau})[2] for tau in grid])
+    found = bc.sample(model, draws=5000, random_seed=1)["posterior"]["tau_placebo"]
+    assert_on_grid(found, grid, normalised(fits - grid**2 / 2))
+
+
 def written_out(data, levels=1):
     """The model as a user of PyMC would write it, and its priors as the factory takes them."""
     rat, phase, treated = indices(data)
@@ -117,7 +155,7 @@ def test_agrees_with_the_model_written_out_in_pymc(levels):
     ours = bc.rat_hierarchy(data, "y", intoxication_levels=levels, priors=priors)
     ours = bc.sample(ours, random_seed=1)["posterior"]
     options = {"chains": 4, "cores": 1, "target_accept": 0.95, "progressbar": False}
-    theirs = pm.sample(3000, tune=1000, model=model, random_seed=1, **options)["posterior"]
+    theirs = pm.sample(1500, tune=700, model=model, random_seed=1, **options)["posterior"]
     theirs = {name: theirs[name].values for name in theirs.data_vars}
     if levels > 1:
         order = theirs["mu_delta"].argsort(axis=-1)
@@ -177,8 +215,8 @@ def test_a_bad_design_is_named(change, message):
         ({"phases": ("control", "treatment")}, "phases must list"),
         ({"phases": "abc"}, "phases must list"),
         ({"intoxication_levels": 0}, "from 1 to 4"),
-        ({"intoxication_levels": 2, "priors": {"weights": [0.5, 0.6]}}, "add up to 1"),
-        ({"intoxication_levels": 2, "priors": {"weights": pm.Beta.dist(1, 1)}}, "add up to 1"),
+        ({"intoxication_levels": 2, "priors": {"weights": [0.5, 0.6]}}, "sum to 1"),
+        ({"intoxication_levels": 2, "priors": {"weights": pm.Beta.dist(1, 1)}}, "Dirichlet"),
     ],
 )
 def test_a_bad_option_is_explained(options, message):

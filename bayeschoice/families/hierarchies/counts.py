@@ -66,7 +66,7 @@ def hierarchical_binomial(
     columns.refuse_rows(frame, y, values > sizes, problem, "Correct one of the two counts")
     if not sizes.any():
         raise ValueError(f"Column {trials!r} is 0 in every row: give data with some trials.")
-    layout = Layout(frame, group, covariates)
+    layout = Layout(frame, y, group, covariates)
     layout.refuse_varying(frame)
     totals = Totals(values, sizes, layout, bounded=True)
 
@@ -131,7 +131,7 @@ def hierarchical_poisson(
     """
     frame = columns.as_frame(data)
     values, sizes = columns.counts(frame, y), rates.exposures_of(frame, exposure)
-    layout = Layout(frame, group, covariates)
+    layout = Layout(frame, y, group, covariates)
     layout.refuse_varying(frame)
     totals = Totals(values, sizes, layout, bounded=False)
 

@@ -2,7 +2,7 @@
 
 import math
 from abc import ABC, abstractmethod
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 import numpy as np
@@ -18,7 +18,7 @@ from bayeschoice.family import Family, Values
 from bayeschoice.graphs.ops import NonCentred
 from bayeschoice.graphs.tape import value_of
 from bayeschoice.model import FactoryModel
-from bayeschoice.priors.declaration import Prior
+from bayeschoice.priors.declaration import Prior, Recipe
 from bayeschoice.priors.tails import record_all
 from bayeschoice.trace import Tails
 
@@ -32,13 +32,38 @@ def is_zero(model: FactoryModel, scale: str) -> bool:
 
 
 def normal_effects(
-    model: FactoryModel, name: str, mean: Variable, scale: str, dim: str
+    model: FactoryModel, name: str, mean: Variable, sd: Variable, scales: Sequence[str], dim: str
 ) -> Variable:
-    """Non-centred normal effects. With their scale fixed at 0 they are the mean itself."""
+    """Non-centred normal effects, whose ``sd`` comes from the named scales.
+
+    Where a scale can be exactly 0 the effects have no density, and their scores are sampled.
+    """
     count = len(model.coords[dim])
-    if is_zero(model, scale):
+    zero = [is_zero(model, scale) for scale in scales]
+    if all(zero):
         return pm.Deterministic(name, pt.full(count, mean), dims=dim)
-    return pm.Normal(name, mean, model[scale], shape=count, dims=dim, transform=NonCentred())
+    parts = [part for scale in scales for part in model.priors_in_force[scale].parts]
+    if any(zero) or any(isinstance(part, Recipe) for part in parts):
+        scores = pm.Normal(f"{name}_score", shape=count, dims=dim)
+        return pm.Deterministic(name, mean + sd * scores, dims=dim)
+    return pm.Normal(name, mean, sd, shape=count, dims=dim, transform=NonCentred())
+
+
+def latent_names(model: FactoryModel, effects: Sequence[str]) -> list[str]:
+    """The free variables behind these effects."""
+    return [x.name for x in model.free_RVs if x.name.removesuffix("_score") in effects]
+
+
+def scores_of(
+    effects: np.ndarray, mean: np.ndarray, sd: np.ndarray, rng: np.random.Generator
+) -> np.ndarray:
+    """Standard scores. Where ``sd`` is 0 the data say nothing of them."""
+    return np.divide(effects - mean, sd, rng.standard_normal(effects.shape), where=sd > 0)
+
+
+def quick(rng: np.random.Generator) -> np.random.Generator:
+    """A generator whose normals take a fifth less time; they are most of a large fit."""
+    return np.random.Generator(np.random.SFC64(rng.integers(2**63, size=4)))
 
 
 def flat_draws(posterior: xr.Dataset, names: Iterable[str], rows: int) -> dict[str, np.ndarray]:

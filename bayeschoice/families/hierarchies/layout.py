@@ -52,7 +52,9 @@ class Layout:
         would leave, given the others. Default priors are scaled by it.
     """
 
-    def __init__(self, frame: pd.DataFrame, group: Hashable | None, covariates: Covariates) -> None:
+    def __init__(
+        self, frame: pd.DataFrame, y: Hashable, group: Hashable | None, covariates: Covariates
+    ) -> None:
         self.group = group
         self.dimension = "group" if group is None else "row"
         self.design = formulas.design(frame, "1" if covariates is None else covariates)
@@ -60,6 +62,10 @@ class Layout:
             raise ValueError(
                 "mu is the intercept of a hierarchy: remove '- 1' or '0 +' from the covariates. "
                 "To do without it, fix it with priors={'mu': value}."
+            )
+        if y in self.design.variables:
+            raise ValueError(
+                f"The response {y!r} is among the covariates. Name the other columns one by one."
             )
         self.terms = len(self.design.names)
         self.rows = rows = self._read(frame, self.design.matrix)
@@ -133,9 +139,11 @@ def positions_among(known: pd.Index, labels: pd.Index) -> np.ndarray:
     if (known.dtype == object) == (labels.dtype == object):
         return known.astype(object).get_indexer(labels.astype(object))
 
-    def as_text(index: pd.Index) -> pd.Index:
+    def spellings(index: pd.Index) -> list[pd.Index]:
         if index.dtype == object:
-            return index
-        return columns.storable(index.astype(object).insert(0, ""))[1:]
+            return [index, index]
+        # Dates at midnight are written with their time among other labels, and without it alone.
+        return [columns.storable(index.astype(object).insert(0, ""))[1:], index.astype(str)]
 
-    return as_text(known).get_indexer(as_text(labels))
+    pairs = zip(spellings(known), spellings(labels), strict=True)
+    return np.max([ours.get_indexer(theirs) for ours, theirs in pairs], axis=0)

@@ -9,8 +9,8 @@ import pandas as pd
 import pymc as pm
 
 from bayeschoice.data import columns
-from bayeschoice.families.hierarchies import normal_summary, propriety
-from bayeschoice.families.hierarchies.effects import Hierarchy, is_zero, normal_effects, shift
+from bayeschoice.families.hierarchies import effects, normal_summary, propriety
+from bayeschoice.families.hierarchies.effects import Hierarchy, is_zero, shift
 from bayeschoice.families.hierarchies.layout import Covariates, Layout
 from bayeschoice.families.hierarchies.normal_summary import GroupSummary, least_squares
 from bayeschoice.families.hierarchies.pooling import blocks, is_rounding
@@ -69,7 +69,7 @@ def hierarchical_normal(
             "standard errors): with neither, tau cannot be told from sigma."
         )
     errors = None if se is None else columns.numbers(frame, se, positive=True)
-    layout = Layout(frame, group, covariates)
+    layout = Layout(frame, y, group, covariates)
     summary = GroupSummary(values, layout, errors)
     if not summary.spread:
         raise ValueError(f"Column {y!r} is {values[0]:g} in every row: give data that vary.")
@@ -88,7 +88,8 @@ def hierarchical_normal(
         if not layout.varies.all():
             z = pm.Data("group_covariates", layout.group_x, dims=("group", "term"))
             mean = mean + z @ model["beta"]
-        mean = layout.by_row(normal_effects(model, "theta", mean, "tau", "group"))
+        theta = effects.normal_effects(model, "theta", mean, model["tau"], ["tau"], "group")
+        mean = layout.by_row(theta)
         if layout.varies.any():
             w = pm.Data("row_covariates", layout.rows.x * layout.varies, dims=(rows, "term"))
             mean = mean + w @ model["beta"]
@@ -140,10 +141,11 @@ class NormalHierarchy(Hierarchy):
         sizes = np.ones(summary.rows) if errors is None else errors
         super().__init__(model, layout, observed, sizes)
         self._summary, self._se = summary, se
+        self._latent = effects.latent_names(model, ["theta"])
         self._guesses = summary.guesses()
         self.tails = self._tails()
         self.reduction = Reduction(
-            replaces=[observed] if is_zero(model, "tau") else [observed, "theta"],
+            replaces=[observed, *self._latent],
             parameters=list(self.priors),
             data=summary.data(self._guesses[0]["beta"]),
             log_likelihood=normal_summary.log_likelihood,
@@ -159,14 +161,18 @@ class NormalHierarchy(Hierarchy):
         return found
 
     def restore(self, draws: Values, rng: np.random.Generator) -> Values:
-        parameters = {name: draws[name] for name in self.priors}
+        parameters, rng = {name: draws[name] for name in self.priors}, effects.quick(rng)
         theta = np.empty((len(draws["mu"]), len(self._summary.means)))
         for block in blocks(*theta.shape):
             mean, variance = self._theta_given({k: v[block] for k, v in parameters.items()})
             scores = rng.standard_normal(out=theta[block])
             scores *= np.sqrt(variance, out=variance)
             scores += mean
-        return {"theta": theta}
+        if "theta_score" not in self._latent:
+            return {"theta": theta}
+        mean = draws["mu"][:, None] + shift(parameters, self.layout.group_x)
+        scores = effects.scores_of(theta, mean, draws["tau"][:, None], rng)
+        return {"theta": theta, "theta_score": scores}
 
     def log_likelihood(self, draws: Values) -> Values | None:
         """With one row per group, leaving a row out leaves its effect out, so integrate it."""

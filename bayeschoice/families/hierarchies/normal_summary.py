@@ -40,8 +40,9 @@ class GroupSummary:
         self.means = sums * self.variances[:, None]
 
         varies = np.array([False, *layout.varies, True])
-        deviations = (table[:, varies] - self.means[:, varies][codes]) * np.sqrt(weights)[:, None]
-        triangle = np.linalg.qr(deviations * (self.rows > groups), mode="r")
+        deviations = (table[:, varies] - self.means[:, varies][codes]) * (self.rows > groups)
+        scatter = (deviations[:, -1] ** 2).sum() / max(self.rows - groups, 1)
+        triangle = np.linalg.qr(deviations * np.sqrt(weights)[:, None], mode="r")
         self.within = np.zeros((len(triangle), len(varies)))
         self.within[:, varies] = triangle
         _, self.within_squares, rank = least_squares(self.within)
@@ -49,9 +50,7 @@ class GroupSummary:
 
         self.centre = middle + float(self.means[:, -1].mean())
         self.means[:, -1] -= self.centre - middle
-        scatter = float((triangle[:, -1] ** 2).sum()) / max(self.rows - groups, 1)
-        if errors is not None:
-            scatter = np.median(errors) ** 2 + scatter * self.variances.min() * layout.varies.any()
+        scatter = scatter if errors is None else max(scatter, np.median(errors) ** 2)
         self.spread = float(np.sqrt(self.means[:, -1].var() + scatter))
         self.noise = 1.0
         if errors is None:

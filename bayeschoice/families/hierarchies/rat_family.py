@@ -2,13 +2,14 @@
 
 import itertools
 from collections.abc import Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayeschoice.families.hierarchies import effects, rat_algebra, rat_levels, rat_propriety
+from bayeschoice.families.hierarchies import effects, rat_algebra, rat_propriety, rat_sampling
 from bayeschoice.families.hierarchies.layout import positions_among
 from bayeschoice.families.hierarchies.pooling import Pooled, blocks, by_design, pool
 from bayeschoice.families.hierarchies.rat_data import POPULATIONS, RatColumns, RatRows, RatSummary
@@ -39,7 +40,7 @@ class RatHierarchy(Family):
         shared = (_is_shared(model, priors[name]) for name in _OF_LEVELS)
         self._exchangeable = self._levels > 1 and all(shared)
         self._designs = np.vstack([summary.treated, summary.replicates]).T
-        self._latent = [x.name for x in model.free_RVs if x.name in (*EFFECTS, "xi_score")]
+        self._latent = effects.latent_names(model, EFFECTS)
 
         count = len(rows.rats)
         table = np.vstack([np.ones(count), summary.means]).T
@@ -103,7 +104,10 @@ class RatHierarchy(Family):
         return found
 
     def methods(self) -> Mapping[str, Method]:
-        return {"importance": rat_levels.run} if self._exchangeable else {}
+        found = {"importance": rat_sampling.by_importance}
+        if self._levels > 1:
+            found["differential evolution"] = rat_sampling.by_walkers
+        return {name: partial(run, exchangeable=self._exchangeable) for name, run in found.items()}
 
     def relabel(self, draws: Values) -> Values:
         if not self._exchangeable:
@@ -115,7 +119,7 @@ class RatHierarchy(Family):
     def restore(self, draws: Values, rng: np.random.Generator) -> Values:
         # Draws run along the last axis, so that a rat's are contiguous and a design's numbers are
         # worked out once.
-        summary, count = self._summary, len(draws["sigma"])
+        summary, count, rng = self._summary, len(draws["sigma"]), effects.quick(rng)
         mu, tau = ([draws[f"{k}_{name}"].T.copy() for name in POPULATIONS] for k in ("mu", "tau"))
         mu[0] -= summary.centre
         variance, sharpness = [each**2 for each in tau], draws["sigma"].T.copy() ** -2.0
@@ -137,10 +141,15 @@ class RatHierarchy(Family):
                 scores[0] += summary.centre
                 found[:, rats] = scores
         restored = {name: values.T for name, values in zip(EFFECTS, found, strict=True)}
-        if "xi_score" in self._latent:
-            mean, sd = (_by_arm(draws, kind, summary.treated) for kind in ("mu", "tau"))
-            unused = rng.standard_normal(mean.shape)
-            restored["xi_score"] = np.divide(restored["xi"] - mean, sd, unused, where=sd > 0)
+        for name in EFFECTS:
+            if f"{name}_score" in self._latent:
+                mean, sd = (
+                    _by_arm(draws, kind, summary.treated)
+                    if name == "xi"
+                    else draws[f"{kind}_{name}"][:, None]
+                    for kind in ("mu", "tau")
+                )
+                restored[f"{name}_score"] = effects.scores_of(restored[name], mean, sd, rng)
         return restored
 
     def annotate(self, posterior: xr.Dataset) -> None:

@@ -22,6 +22,8 @@ from bayeschoice.trace import LIGHT
 
 #: Beyond this, Stirling's series is more exact than a difference of log gammas.
 _LARGE_SHAPE = 1e5
+#: About what 64 bits hold. Only a wild draw, far outside the covariates' range, gets there.
+_LARGEST_COUNT = 9e18
 
 
 class Totals:
@@ -234,9 +236,7 @@ class GammaPoisson(RateHierarchy):
     def observations(
         self, theta: np.ndarray, draws: Values, sizes: np.ndarray, rng: np.random.Generator
     ) -> np.ndarray:
-        means = theta * sizes
-        # NumPy's counts end near 1e19, where the Poisson noise is lost in rounding anyway.
-        return np.where(means < 1e18, rng.poisson(np.minimum(means, 1e18)), means)
+        return rng.poisson(np.minimum(theta * sizes, _LARGEST_COUNT))
 
 
 def exposures_of(frame: pd.DataFrame, name: Hashable | None) -> np.ndarray:

@@ -10,11 +10,10 @@ from pytensor.graph import Variable
 
 from bayeschoice.data import columns
 from bayeschoice.families.hierarchies import rat_propriety
-from bayeschoice.families.hierarchies.effects import is_zero, normal_effects
+from bayeschoice.families.hierarchies.effects import normal_effects
 from bayeschoice.families.hierarchies.rat_data import POPULATIONS, RatColumns, RatSummary
 from bayeschoice.families.hierarchies.rat_family import RatHierarchy
-from bayeschoice.graphs.ops import NonCentred, subgraph
-from bayeschoice.graphs.tape import value_of
+from bayeschoice.graphs.ops import subgraph
 from bayeschoice.model import FactoryModel
 from bayeschoice.priors import defaults, inspection
 from bayeschoice.priors.declaration import Parameter, Priors, declare
@@ -94,8 +93,8 @@ def rat_hierarchy(
         if levels > 1:
             model.label("level", range(levels))
         declare(model, priors, *_parameters(summary, levels))
-        theta = normal_effects(model, "theta", model["mu_theta"], "tau_theta", "rat")
-        delta = _intoxication(model)
+        theta = _of_every_rat(model, "theta")
+        delta = _of_every_rat(model, "delta")
         xi = _treatment(model, pm.Data("on_drug", rows.treated.astype(int), dims="rat"))
         pm.Deterministic("drug_effect", model["mu_drug"] - model["mu_placebo"])
         rat_index = pm.Data("rat_index", rows.rat, dims="row")
@@ -116,37 +115,24 @@ def _parameters(summary: RatSummary, levels: int) -> list[Parameter]:
         means.append(defaults.location(f"mu_{name}", centre, summary.spread, dims))
         scales.append(defaults.scale(f"tau_{name}", summary.spread, dims, closed=not dims))
     weights = Parameter(
-        "weights", lambda: pm.Dirichlet.dist(np.ones(levels)), inspection.UNIT, ("level",)
+        "weights", lambda: pm.Dirichlet.dist(np.ones(levels)), inspection.SIMPLEX, ("level",)
     )
     sigma = defaults.scale("sigma", summary.spread, ("phase",))
     return [*means, *scales, sigma, *([weights] if levels > 1 else [])]
 
 
-def _intoxication(model: FactoryModel) -> Variable:
-    if (prior := model.priors_in_force.get("weights")) is None:
-        return normal_effects(model, "delta", model["mu_delta"], "tau_delta", "rat")
-    weights = model["weights"]
-    if prior.fixed:
-        valid = abs(value_of(weights).sum() - 1) < 1e-9
-    else:
-        valid = getattr(model.rvs_to_transforms.get(weights), "name", "") == "simplex"
-    if not valid:
-        raise ValueError(
-            "The prior for 'weights' must make them add up to 1: give pm.Dirichlet.dist([...]), or "
-            "a list of numbers that do."
-        )
-    mu, tau, count = model["mu_delta"], model["tau_delta"], len(model.coords["rat"])
-    return pm.NormalMixture("delta", weights, mu, tau, shape=count, dims="rat")
+def _of_every_rat(model: FactoryModel, name: str) -> Variable:
+    mu, tau = model[f"mu_{name}"], model[f"tau_{name}"]
+    if mu.ndim:
+        count = len(model.coords["rat"])
+        return pm.NormalMixture(name, model["weights"], mu, tau, shape=count, dims="rat")
+    return normal_effects(model, name, mu, tau, [f"tau_{name}"], "rat")
 
 
 def _treatment(model: FactoryModel, on_drug: Variable) -> Variable:
     mean = pt.switch(on_drug, model["mu_drug"], model["mu_placebo"])
     sd = pt.switch(on_drug, model["tau_drug"], model["tau_placebo"])
-    count = len(model.coords["rat"])
-    if is_zero(model, "tau_drug") or is_zero(model, "tau_placebo"):
-        scores = pm.Normal("xi_score", shape=count, dims="rat")
-        return pm.Deterministic("xi", mean + sd * scores, dims="rat")
-    return pm.Normal("xi", mean, sd, shape=count, dims="rat", transform=NonCentred())
+    return normal_effects(model, "xi", mean, sd, ["tau_drug", "tau_placebo"], "rat")
 
 
 @subgraph

@@ -1,13 +1,20 @@
-"""Sample a mixture of intoxication levels in coordinates that have one mode and no ridge."""
+"""Sample the rat hierarchy in coordinates where the posterior is closer to normal."""
 
 import numpy as np
 from scipy.special import softmax
 
+from bayeschoice.families.hierarchies import walkers
+from bayeschoice.families.hierarchies.scales import NormalScores
 from bayeschoice.family import Values
 from bayeschoice.graphs.tape import value_of
 from bayeschoice.sampling import importance
 from bayeschoice.sampling.job import Job, Run
-from bayeschoice.sampling.modes import find_modes
+from bayeschoice.sampling.modes import Mode, find_modes
+
+#: A mode this many logs below the best is left to the proposal's tails.
+_NEGLIGIBLE = 12.0
+#: Levels are well apart if the gap between them is known to within this share of itself.
+_CLEAR_GAP = 0.15
 
 
 class OrderedLevels:
@@ -56,11 +63,39 @@ class OrderedLevels:
         return softmax(np.concatenate([logits, -logits.sum(-1, keepdims=True)], axis=-1), axis=-1)
 
 
-def run(job: Job) -> Run | None:
-    if job.model.rvs_to_transforms[job.model["mu_delta"]]:
-        return importance.run(job)
-    target = OrderedLevels(job)
-    if not len(starts := target.inner(job.starts(job.target))):
-        return importance.run(job)
-    modes = find_modes(target.log_density, starts)
-    return importance.run(job, [m for m in modes if m.height > modes[0].height - 12], target)
+def by_importance(job: Job, exchangeable: bool) -> Run | None:
+    modes, target = _coordinates(job, exchangeable)
+    if exchangeable and job.can_hand_over and modes:
+        # Levels that may merge or empty have a funnel that the proposal would miss.
+        gaps = _axes(job, ("mu_delta",))[1:]
+        vague = (np.diag(modes[0].covariance)[gaps] > _CLEAR_GAP**2).any()
+        if vague and walkers.affordable(job, target):
+            return None
+    return importance.run(job, modes, target)
+
+
+def by_walkers(job: Job, exchangeable: bool) -> Run | None:
+    modes, target = _coordinates(job, exchangeable)
+    awkward = _axes(job, ("mu_delta", "tau_delta", "weights"))
+    return walkers.run(job, modes, target, awkward) if modes else None
+
+
+def _coordinates(job: Job, exchangeable: bool) -> tuple[list[Mode], importance.Density]:
+    target: importance.Density = job.target
+    modes: list[Mode] = []
+    if exchangeable and job.model.rvs_to_transforms.get(job.model["mu_delta"], True) is None:
+        target = ordered = OrderedLevels(job)
+        if len(starts := ordered.inner(job.starts(job.target))):
+            modes = find_modes(target.log_density, starts)
+            modes = [mode for mode in modes if mode.height > modes[0].height - _NEGLIGIBLE]
+    if not modes:
+        target, modes = job.target, job.modes
+    if len(modes) != 1 or not (scales := _axes(job, ("tau_",))):
+        return modes, target
+    scores = NormalScores(target, modes[0], scales)
+    return [scores.mode], scores
+
+
+def _axes(job: Job, prefixes: tuple[str, ...]) -> list[int]:
+    names = [x.name for x in job.target.variables if x.name.startswith(prefixes)]
+    return [i for name in names for i in range(job.target.size)[job.target.block(name)]]
