@@ -1,0 +1,1 @@
+"""Simulation-based calibration of every factory, and the coverage of its default intervals."""

@@ -1,0 +1,16 @@
+"""The designs of each family. Their simulators and likelihoods use NumPy and SciPy alone."""
+
+from calibration.families import exact, hierarchies, series
+
+FAMILIES = {
+    "exact": exact.DESIGNS,
+    "hierarchies": hierarchies.DESIGNS,
+    "series": series.DESIGNS,
+}
+
+
+def by_factory(designs):
+    groups = {}
+    for design in designs:
+        groups.setdefault(design.factory, []).append(design)
+    return groups
