@@ -42,6 +42,12 @@ def test_no_family_imports_another(family):
     assert [name for name in families if name.split(".")[2] != family] == []
 
 
+@pytest.mark.parametrize("name", ["losses", "capture", "exact", "mixtures", "regression", "series"])
+def test_a_namespace_can_be_the_first_thing_used(name):
+    program = f"import bayeschoice as bc; print(bc.{name}.__name__)"
+    assert name in subprocess.check_output([sys.executable, "-c", program], text=True)
+
+
 def test_deciding_loads_no_pymc():
     program = """
 import sys, numpy as np, xarray as xr, bayeschoice as bc

@@ -11,6 +11,7 @@ import pytensor
 import pytensor.tensor as pt
 from pytensor.gradient import NullTypeGradError
 from pytensor.graph import graph_replace
+from pytensor.graph.traversal import toposort
 
 from bayeschoice.graphs.batches import UnbatchableError
 from bayeschoice.sampling import steps
@@ -56,9 +57,15 @@ def run(job: Job) -> Run | None:
         level += diverged
         previous, thin = thin, next_thinning(thin, result.least_ess, points.size)
         gradients = stats["n_steps"].sum() / previous * thin * (1 + diverged)
-        if gradients > min(_MOST_GRADIENTS, _MOST_OPERATIONS / target.cost):
+        if gradients > _affordable_gradients(target):
             break
     return result
+
+
+def _affordable_gradients(target: Target) -> float:
+    nodes = toposort([target.graph.log_density])
+    interpreted = any(getattr(node.op, "calls_python", False) for node in nodes)
+    return min(_MOST_GRADIENTS / (100 if interpreted else 1), _MOST_OPERATIONS / target.cost)
 
 
 def _compiled(target: Target, job: Job) -> Any:
