@@ -1,0 +1,169 @@
+"""What the shared code may ask of a normal mixture."""
+
+import math
+from collections.abc import Hashable, Mapping, Sequence
+from itertools import permutations
+from typing import Any
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayeschoice.families.mixtures import conjugacy, labels, likelihood, samplers
+from bayeschoice.families.mixtures.components import NAMES, Components, Observations
+from bayeschoice.families.mixtures.enumeration import enumerated_evidence
+from bayeschoice.families.mixtures.predictive import new_observations
+from bayeschoice.families.mixtures.starts import rough_modes
+from bayeschoice.family import Family, Reduction, Values
+from bayeschoice.priors import defaults
+from bayeschoice.priors.declaration import Prior
+from bayeschoice.priors.inspection import kind_of
+from bayeschoice.priors.normal_inverse_gamma import NormalInverseGamma
+from bayeschoice.priors.tails import posterior_tails, record_all
+from bayeschoice.sampling.job import Job, Method
+from bayeschoice.trace import EVERY_ELEMENT, Tails, record_notes
+
+#: Beyond this many rows Gibbs sweeps are dear, and the importance sampler goes first.
+_GIBBS_ROWS = 600
+_MOST_STARTS = 48
+_WATCHED_LEVELS = np.array([0.03, 0.2, 0.4, 0.6, 0.8, 0.97])
+_LEAST_JUDGED_DRAWS = 20
+#: Priors whose density does not vanish at 0.
+_REACHING_ZERO = ("halfnormal", "halfcauchy", "halfstudentt", "exponential")
+
+
+class NormalMixture(Family):
+    def __init__(
+        self,
+        data: Observations,
+        floor: float,
+        k: int,
+        shared: bool,
+        priors: Mapping[str, Prior],
+        column: Hashable,
+        observed: str,
+        index: pd.Index,
+    ) -> None:
+        self.data, self.floor, self.k, self.shared, self.priors = data, floor, k, shared, priors
+        self.column, self.observed, self.index = column, observed, index.copy(deep=True)
+        self.exchangeable = conjugacy.is_exchangeable(priors)
+        self.kernel_prior = conjugacy.kernel_prior(priors, data, k)
+        self.reduction = Reduction(
+            [observed], NAMES, likelihood.summarise(data), likelihood.log_likelihood
+        )
+
+    @property
+    def gibbs_first(self) -> bool:
+        return self.kernel_prior is not None and self.k > 1 and self.data.size <= _GIBBS_ROWS
+
+    @property
+    def can_collapse(self) -> bool:
+        """Whether ties and the prior leave an infinite mass at sigma = 0."""
+        prior = self.priors["sigma"]
+        reaches = prior.distribution is not None and kind_of(prior.distribution) in _REACHING_ZERO
+        ties = self.data.counts.max() >= 2 + prior.squared
+        return bool(reaches and ties and self.k > 1 and not self.shared)
+
+    def rough_modes(self, rng: np.random.Generator) -> tuple[Components, np.ndarray]:
+        default = conjugacy.default_kernel_prior(self.k, self.floor, defaults.WIDTH)
+        prior = self.kernel_prior or conjugacy.kernel_prior(self.priors, self.data, self.k, default)
+        assert prior
+        prior = prior._replace(wall=np.where(prior.wall > 0, prior.wall, default.wall))
+        return rough_modes(self.data, prior, self.shared, rng)
+
+    def values_of(self, components: Components) -> dict[str, np.ndarray]:
+        """The parameters by name, in the data's units, from components in standard units."""
+        weights, mu, sigma = self.data.in_data_units(components)
+        sigma = sigma[:, 0] if self.shared else sigma
+        return {"weights": weights, "mu": mu, "sigma": sigma, "sigma2": sigma**2}
+
+    def standard(self, values: Mapping[Any, Any]) -> Components:
+        return self.data.standardised(Components.of(values))
+
+    def starts(self, rng: np.random.Generator) -> Sequence[Mapping[str, Any]]:
+        """Each mode under every labelling, if they are few: an edit may favour any of them."""
+        modes, _ = self.rough_modes(rng)
+        listed = math.factorial(self.k) <= _MOST_STARTS
+        orders = np.array(list(permutations(range(self.k))) if listed else [range(self.k)])
+        count = max(modes.draws, min(_MOST_STARTS, modes.draws * len(orders)))
+        turns = np.arange(count)
+        starts = modes.take(turns % modes.draws).permuted(orders[turns // modes.draws])
+        values = self.values_of(starts)
+        return [{name: values[name][i] for name in NAMES} for i in range(count)]
+
+    def methods(self) -> Mapping[str, Method]:
+        own = {"gibbs": samplers.gibbs, "importance": samplers.folded_importance}
+        return own if self.gibbs_first else dict(reversed(own.items()))
+
+    def edited_methods(self) -> Mapping[str, Method]:
+        return {"importance": samplers.folded_importance}
+
+    def relabel(self, draws: Values) -> Values:
+        if self.k == 1 or not self.exchangeable:
+            return {}
+        order = labels.resolved_order(self.standard(draws), self.data)
+        labelled = [name for name in (*NAMES, "sigma2") if name in draws and draws[name].ndim == 2]
+        return {name: np.take_along_axis(draws[name], order, 1) for name in labelled}
+
+    def watched(self, draws: Values) -> Values | None:
+        if self.k == 1 or not self.exchangeable:
+            return None
+        components = self.standard(draws)
+        known = labels.identified(components, self.data)
+        watched = {name: draws[name][:, known] for name in NAMES if draws[name].ndim == 2}
+        watched |= {"sigma": draws["sigma"]} if self.shared else {}
+        if not known.all():
+            watched["the density"] = components.log_density(self.data.quantiles(_WATCHED_LEVELS))
+        return watched
+
+    def annotate(self, posterior: xr.Dataset) -> None:
+        record_all(posterior, self._tails())
+        present = [name for name in (*NAMES, "sigma2") if name in posterior]
+        if self.can_collapse:
+            note = (
+                "with tied values this prior leaves an infinite mass at sigma = 0, which the "
+                "draws stay away from; the default prior and an inverse gamma have none"
+            )
+            for name in present:
+                record_notes(posterior.variables[name], {EVERY_ELEMENT: note})
+        count = posterior.sizes["chain"] * posterior.sizes["draw"]
+        if self.k == 1 or not set(NAMES) <= set(present) or count < _LEAST_JUDGED_DRAWS:
+            return
+        doubtful = np.flatnonzero(~labels.identified(self.standard(posterior), self.data))
+        if doubtful.size:
+            posterior.attrs["note"] = note = (
+                f"components {doubtful.tolist()} are not separately identified: rely on the "
+                "predictive density, or try a smaller k"
+            )
+            for name in present:
+                if posterior[name].ndim == 3:
+                    notes = {f"{name}[{j}]": note for j in doubtful}
+                    record_notes(posterior.variables[name], notes)
+
+    def _tails(self) -> dict[str, Tails]:
+        """A component may be empty, and then has its prior's tails."""
+        priors, rows = self.priors, self.data.size
+        pooled = rows if self.shared or self.k == 1 else 0
+        if isinstance(joint := priors["mu"].parts[0], NormalInverseGamma):
+            if np.ptp(joint.nu):
+                return {}
+            sigma = float(np.min(joint.nu)) + pooled
+            own = {"mu": Tails(sigma, 0, 0), "sigma": Tails(sigma, math.inf, 0)}
+        else:
+            moments = priors["sigma"].tails.moments
+            own = {"sigma": posterior_tails(priors["sigma"], moments and moments + pooled)}
+            if self.k > 1 or priors["mu"].tails.moments == math.inf:
+                own["mu"] = priors["mu"].tails
+        return own | {"weights": Tails(math.inf, math.inf, math.inf)}
+
+    def evidence(self, rng: np.random.Generator) -> tuple[float, float, str] | None:
+        log = enumerated_evidence(self)
+        return None if log is None else (log, 0.0, "exact")
+
+    def sampled_evidence(self, job: Job) -> tuple[float, float, str] | None:
+        return samplers.evidence(job)
+
+    def predict(
+        self, posterior: xr.Dataset, data: pd.DataFrame | None, rng: np.random.Generator
+    ) -> xr.Dataset:
+        return new_observations(self, posterior, data, rng)

@@ -1,0 +1,155 @@
+"""Gibbs sampling over allocations and parameters, compiled once and kept on disk."""
+
+import math
+from collections.abc import Callable
+from functools import cache
+
+import numba
+import numpy as np
+
+from bayeschoice.families.mixtures.components import Components, Observations
+from bayeschoice.families.mixtures.conjugacy import KernelPrior
+from bayeschoice.sampling.progress import Progress
+
+#: Terms of the likelihood in one call of the kernel, which cannot be interrupted.
+_TERMS_PER_CALL = 2e7
+_SLICE_STEPS = 50
+
+
+class Chains:
+    """Markov chains in standard units, which go on from where they stopped."""
+
+    def __init__(
+        self,
+        data: Observations,
+        prior: KernelPrior,
+        starts: Components,
+        shared: bool,
+        exchangeable: bool,
+        rng: np.random.Generator,
+        progress: Progress,
+    ) -> None:
+        self._states = np.ascontiguousarray(np.stack(starts, axis=1))
+        self._arguments = data.values, data.counts, np.array(prior), shared, not exchangeable, rng
+        self._progress = progress
+        #: The work of one sweep of one chain, in terms of the likelihood.
+        self.cost = (len(data.values) + 30) * starts.k + data.size
+
+    def advance(self, draws: int, thin: int) -> np.ndarray:
+        """Further draws, shaped (chain, draw, parameter, component)."""
+        kept = np.empty((len(self._states), draws, *self._states.shape[1:]))
+        step = max(1, int(_TERMS_PER_CALL / (self.cost * thin)))
+        for state, chain in zip(self._states, kept, strict=True):
+            for start in range(0, draws, step):
+                _kernel()(state, chain[start : start + step], thin, *self._arguments)
+                self._progress.advance(thin * min(step, draws - start))
+        return kept
+
+
+@cache
+def _kernel() -> Callable[..., None]:
+    try:
+        return numba.njit(_sweeps, cache=True, error_model="numpy")
+    except RuntimeError:  # Numba found no folder that it may write to
+        return numba.njit(_sweeps, error_model="numpy")
+
+
+def _sweeps(
+    state: np.ndarray, kept: np.ndarray, thin: int, values: np.ndarray, counts: np.ndarray,
+    prior: np.ndarray, shared: bool, shuffle: bool, rng: np.random.Generator,
+) -> None:  # fmt: skip
+    # Plain loops over scalars: every NumPy function used here would lengthen the compilation.
+    k = state.shape[1]
+    weights, mu, sigma = state[0], state[1], state[2]
+    alpha, mean, precision, n0 = prior[0], prior[1], prior[2], prior[3]
+    power, wall, slope, rate = prior[4], prior[5], prior[6], prior[7]
+    work = np.empty((6, k))
+    heights, sharpness, odds = work[0], work[1], work[2]
+    sizes, sums, squares = work[3], work[4], work[5]
+    for sweep in range(kept.shape[0] * thin):
+        for j in range(k):
+            heights[j] = math.log(weights[j] / sigma[j])
+            sharpness[j] = 0.5 / (sigma[j] * sigma[j])
+            sizes[j] = sums[j] = squares[j] = 0.0
+
+        # Allocations. Sums are taken about the old means, so that nothing cancels.
+        for i in range(values.shape[0]):
+            top = -math.inf
+            for j in range(k):
+                gap = values[i] - mu[j]
+                odds[j] = heights[j] - sharpness[j] * gap * gap
+                top = odds[j] if odds[j] > top else top
+            total = 0.0
+            for j in range(k):
+                total += math.exp(odds[j] - top) if odds[j] > top - 40 else 0.0
+                odds[j] = total
+            for _ in range(counts[i]):
+                level, owner = rng.random() * total, 0
+                for j in range(k - 1):
+                    owner += odds[j] <= level
+                gap = values[i] - mu[owner]
+                sizes[owner] += 1.0
+                sums[owner] += gap
+                squares[owner] += gap * gap
+
+        # Weights and means. Then squares and sizes become what bears on each sd.
+        total = 0.0
+        for j in range(k):
+            weights[j] = rng.standard_gamma(alpha[j] + sizes[j]) + 1e-300
+            total += weights[j]
+            variance = sigma[j] * sigma[j]
+            pull = precision[j] + n0[j] / variance
+            joint = pull + sizes[j] / variance
+            move = (sums[j] / variance + pull * (mean[j] - mu[j])) / joint
+            move += rng.standard_normal() / math.sqrt(joint)
+            mu[j] += move
+            gap = mu[j] - mean[j]
+            squares[j] += move * (sizes[j] * move - 2 * sums[j]) + n0[j] * gap * gap
+            sizes[j] += 1.0 if n0[j] > 0 else 0.0
+            if shared and j > 0:
+                squares[0] += squares[j]
+                sizes[0] += sizes[j]
+
+        # Each log sd is log-concave, and takes one step of slice sampling (Neal 2003).
+        for j in range(k):
+            weights[j] /= total
+            if shared and j > 0:
+                sigma[j] = sigma[0]
+                continue
+            a, b, old = power[j] - sizes[j], wall[j] + squares[j] / 2, sigma[j]
+            level = math.log(1 - rng.random()) - b / (old * old) - old * (slope[j] + rate[j] * old)
+            width = 8 / math.sqrt(abs(a) + 1)
+            low = -width * rng.random()
+            high = low + width
+            for _ in range(_SLICE_STEPS):
+                step = low + (high - low) * rng.random()
+                new = old * math.exp(step)
+                if a * step - b / (new * new) - new * (slope[j] + rate[j] * new) >= level:
+                    sigma[j] = new
+                    break
+                low, high = (step, high) if step < 0 else (low, step)
+
+        # Unlike priors make each labelling a mode of its own: propose a random relabelling.
+        if shuffle:
+            for j in range(k):
+                other = int(rng.random() * (j + 1))
+                for row in range(3):
+                    work[row, j] = work[row, other]
+                    work[row, other] = state[row, j]
+            gain = 0.0
+            for sign in range(-1, 2, 2):
+                point = work if sign > 0 else state
+                for j in range(k):
+                    sd, gap = point[2, j], point[1, j] - mean[j]
+                    pull = precision[j] + n0[j] / (sd * sd)
+                    term = alpha[j] * math.log(point[0, j]) - pull * gap * gap / 2
+                    term += power[j] * math.log(sd) - wall[j] / (sd * sd)
+                    gain += sign * (term - sd * (slope[j] + rate[j] * sd))
+            if math.log(1 - rng.random()) < gain:
+                for row in range(3):
+                    for j in range(k):
+                        state[row, j] = work[row, j]
+
+        for row in range(3):
+            for j in range(k):
+                kept[sweep // thin, row, j] = state[row, j]

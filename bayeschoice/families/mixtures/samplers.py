@@ -1,0 +1,110 @@
+"""A mixture's own methods: Gibbs sampling, and importance sampling over one labelling."""
+
+import math
+from typing import TYPE_CHECKING, Any, cast
+
+import numpy as np
+
+from bayeschoice.families.mixtures.components import Components
+from bayeschoice.families.mixtures.folding import Folded, can_fold
+from bayeschoice.families.mixtures.gibbs import Chains
+from bayeschoice.family import Values
+from bayeschoice.sampling import importance, integrals
+from bayeschoice.sampling.checks import LEAST_ESS
+from bayeschoice.sampling.draws import Draws
+from bayeschoice.sampling.job import MOST_BATCH_DIMENSIONS, Job, Run
+
+if TYPE_CHECKING:
+    from bayeschoice.families.mixtures.family import NormalMixture
+
+#: Terms of the likelihood that Gibbs sampling may spend on 4,000 draws.
+_MOST_TERMS = 3e9
+#: Small samples start with this many terms between draws, since that costs less than a check.
+_TERMS_PER_DRAW, _MOST_FIRST_THINNING = 3000, 8
+_WARM_UP, _MOST_GROWTH, _MARGIN = 200, 8, 1.5
+#: Chains start in the modes whose rough mass is within this many logs of the best.
+_RIVAL = 7.0
+#: R-hat above which chains are taken to be stuck apart, once they have run this much longer.
+_STUCK, _PATIENCE = 1.2, 8
+#: An sd this far below the data's resolution marks a spike on tied values.
+_SPIKE = 1e-3
+
+
+def _family(job: Job) -> "NormalMixture":
+    return cast("NormalMixture", job.standing.family)
+
+
+def gibbs(job: Job) -> Run | None:
+    """Run on until the checks pass. Chains start in rival modes, so R-hat tells if they cross."""
+    family = _family(job)
+    if family.kernel_prior is None:
+        return None
+    job.progress.stage("Gibbs sampling", "sweeps")
+    modes, masses = family.rough_modes(job.rng)
+    starts = modes.take(np.arange(job.chains) % (masses > -_RIVAL).sum())
+    options = family.shared, family.exchangeable, job.rng, job.progress
+    chains = Chains(family.data, family.kernel_prior, starts, *options)
+    first = thin = min(max(_TERMS_PER_DRAW // chains.cost, 1), _MOST_FIRST_THINNING)
+    chains.advance(_WARM_UP, thin)
+    kept = chains.advance(job.draws, thin)
+    while True:
+        components = Components(*kept.reshape(-1, 3, family.k).transpose(1, 0, 2))
+        values = family.values_of(components)
+        free = {variable.name: values[variable.name] for variable in job.model.free_RVs}
+        run = job.checked("gibbs", free, {"diverging": np.zeros(components.draws, bool)})
+        wanted = max(2, math.ceil(_MARGIN * LEAST_ESS / max(run.least_ess, 1)))
+        growth = min(wanted, _MOST_GROWTH, int(_MOST_TERMS / (4000 * thin * chains.cost)))
+        stuck = run.attrs["r_hat"] > _STUCK and thin >= _PATIENCE * first
+        if not run.problems or growth < 2 or stuck:
+            return run
+        more = chains.advance((growth - 1) * job.draws, thin)
+        kept = np.concatenate([kept, more], axis=1)[:, growth - 1 :: growth]
+        thin *= growth
+
+
+def folded_importance(job: Job) -> Run | None:
+    view = _folded(job)
+    return importance.run(job, view.modes, view) if view else importance.run(job)
+
+
+def evidence(job: Job) -> tuple[float, float, str] | None:
+    """Bridge from Gibbs draws in a small sample, whose posterior strays far from its modes."""
+    if not (view := cast(Any, _folded(job))):
+        return None
+    estimators = [integrals.by_bridge]
+    if not (job.standing.unchanged and _family(job).gibbs_first):
+        estimators.insert(0, integrals.by_importance)
+    job.can_hand_over = True
+    for estimator in estimators:
+        found = estimator(job, view, integrals.MOST_ERROR)
+        if found.passes(integrals.MOST_ERROR):
+            break
+    return None if found.problems else (found.log, found.error, found.method)
+
+
+def _folded(job: Job) -> Folded | None:
+    """The folded posterior with its modes, if the priors have a form that folds."""
+    family, model = _family(job), job.model
+    symmetric = family.exchangeable and job.standing.unchanged
+    if job.target.size > MOST_BATCH_DIMENSIONS or not can_fold(job, family.k, symmetric):
+        return None
+
+    def complete(values: Values) -> Draws:
+        return Draws(model, values, len(next(iter(values.values()))))
+
+    def resolve(values: Values) -> Values:
+        new = family.relabel(complete(values))
+        return {name: new.get(name, value) for name, value in values.items()}
+
+    def sound(values: Values) -> np.ndarray:
+        narrowest = family.standard(complete(values)).sigma.min(axis=1)
+        return (narrowest > _SPIKE * family.floor) | (not family.can_collapse)
+
+    view = Folded(job, family.k, symmetric, resolve)
+    if job.standing.unchanged and family.kernel_prior:
+        values = family.values_of(family.rough_modes(job.rng)[0])
+        starts = job.target.unconstrain(values)
+    else:
+        starts = job.starts(job.target)
+    view.search(starts, sound)
+    return view if view.modes else None

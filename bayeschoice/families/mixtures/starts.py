@@ -1,0 +1,72 @@
+"""Find a mixture's modes roughly, by EM from many starts at once on binned data."""
+
+import numpy as np
+
+from bayeschoice.families.mixtures.components import Components, Observations
+from bayeschoice.families.mixtures.conjugacy import KernelPrior
+
+_BINS, _STEPS, _STARTS_PER_COMPONENT, _MOST_STARTS = 160, 25, 8, 80
+#: Fits whose log densities at the data differ by less than this sum of squares are one mode.
+_SAME_FIT = 3.0
+_NEGLIGIBLE, _MOST_MODES = 25.0, 12
+
+
+def rough_modes(
+    data: Observations, prior: KernelPrior, shared: bool, rng: np.random.Generator
+) -> tuple[Components, np.ndarray]:
+    """Distinct modes in standard units, with their rough log masses, the best first and at 0."""
+    points, counts = data.binned(_BINS)
+    components = _seeds(points, counts, len(prior.alpha), shared, rng)
+    powers = np.stack([counts, counts * points], axis=1)
+    for _ in range(_STEPS):
+        memberships, _ = components.densities(points)
+        sizes, sums = (memberships @ powers).T
+        precision = prior.n0 + prior.precision * components.sigma**2
+        mu = (sums + precision * prior.mean) / (sizes + precision)
+        squares = ((memberships * (points - mu.T[..., None]) ** 2) @ counts).T
+        squares += prior.n0 * (mu - prior.mean) ** 2
+        degrees = sizes + (prior.n0 > 0)
+        if shared:
+            squares, degrees = (x.sum(axis=1, keepdims=True) for x in (squares, degrees))
+        weights = (sizes + prior.alpha) / (data.size + prior.alpha.sum())
+        components = Components(weights, mu, _best_sigma(squares, degrees, prior, components.sigma))
+
+    fits = components.log_density(points)
+    volumes = np.log(components.sigma / (sizes + 1) ** (1 if shared else 1.5)).sum(axis=1)
+    masses = fits @ counts + prior.log_density(components, shared) + volumes
+    masses -= masses.max()
+    kept: list[int] = []
+    for start in np.argsort(-masses):
+        distinct = (((fits[kept] - fits[start]) ** 2) @ counts > _SAME_FIT).all()
+        # Binning blurs the masses of a large sample, in proportion to its size.
+        if distinct and masses[start] > -_NEGLIGIBLE - data.size / 1000:
+            kept.append(start)
+    return components.take(kept[:_MOST_MODES]), masses[kept[:_MOST_MODES]]
+
+
+def _best_sigma(
+    squares: np.ndarray, degrees: np.ndarray, prior: KernelPrior, sigma: np.ndarray
+) -> np.ndarray:
+    """The positive root for the variance, with the prior's linear term held at ``sigma``."""
+    quadratic = 2 * prior.rate + prior.slope / sigma + 1e-12
+    linear, constant = degrees - prior.power, squares + 2 * prior.wall
+    root = np.sqrt(linear**2 + 4 * quadratic * constant) + np.abs(linear)
+    return np.sqrt(np.where(linear > 0, 2 * constant / root, root / (2 * quadratic)))
+
+
+def _seeds(
+    points: np.ndarray, counts: np.ndarray, k: int, shared: bool, rng: np.random.Generator
+) -> Components:
+    """Means on random rows, far apart in most starts; sds from the gaps, unequal in some."""
+    count = min(_STARTS_PER_COMPONENT * k, _MOST_STARTS)
+    repulsion = np.resize([2.0, 0.0, 2.0, 4.0], count)[:, None]
+    mu, gaps = np.empty((count, k)), np.ones((count, len(points)))
+    for j in range(k):
+        odds = np.cumsum(counts * (gaps + 1e-12) ** repulsion, axis=1)
+        mu[:, j] = points[(odds < rng.random((count, 1)) * odds[:, -1:]).sum(axis=1)]
+        distances = np.abs(points - mu[:, [j]])
+        gaps = np.minimum(gaps, distances) if j else distances
+    sigma = np.sqrt(gaps**2 @ counts / counts.sum() + 1e-12)[:, None].repeat(k, axis=1)
+    if not shared:
+        sigma[1::2] *= np.exp(rng.standard_normal(sigma[1::2].shape))
+    return Components(np.full((count, k), 1 / k), rng.permuted(mu, axis=1), sigma)
