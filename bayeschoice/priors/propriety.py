@@ -56,7 +56,7 @@ def _paths(
     support = inspection.support_of(variable) or inspection.REAL
     far = np.array(_FAR)[:, None]
     for end, sign in ((support.lower, -1), (support.upper, 1)):
-        for moved in (*([i] for i in range(block.start, block.stop)), block):
+        for moved in [*(slice(i, i + 1) for i in range(block.start, block.stop)), block]:
             points = np.array([start, start])
             if support == inspection.REAL:  # not transformed, so the volume grows with the distance
                 points[:, moved] = sign * np.exp(far)

@@ -89,7 +89,7 @@ class _Search:
         self, log_likelihood: Function, of: Function, mean: float, sd: float, *ends: float
     ) -> None:
         self._log_likelihood, self._of, self._mean, self._sd = log_likelihood, of, mean, sd
-        self._ends = ends
+        self._ends = np.array(ends)
         left, right = np.log(np.minimum(np.abs(np.subtract(ends, mean)) / sd, _FARTHEST))
         self._box = np.array([[-right, -left, 0], [left, right, 1]])
         logs = np.sinh(np.linspace(-1, 1, 61) * math.asinh(math.log(_FARTHEST)))
@@ -105,12 +105,14 @@ class _Search:
         """The posterior mean and variance under each prior."""
         a, c, t = -np.exp(points[..., 0]), np.exp(points[..., 1]), points[..., 2]
         with np.errstate(all="ignore"):
-            span = 1 / c - 1 / a
-            b = t * span - 1 / c
+            # The gaps between the points are sums of positive terms, so that nothing cancels.
+            span, excess = 1 / c - 1 / a, np.expm1(points[..., 0] + points[..., 1])
+            b = -(1 - t) / c - t / a
+            left, right = excess / c + t * span, (1 - t) * span - excess / a
             weights = [
-                c * t * span / ((b - a) * (c - a)),
-                np.maximum(-1 - a * c, 0) / ((b - a) * (c - b)),
-                -a * (1 - t) * span / ((c - a) * (c - b)),
+                c * t * span / (left * (c - a)),
+                excess / (left * right),
+                -a * (1 - t) * span / (right * (c - a)),
             ]
             theta = np.clip(self._mean + self._sd * np.array([a, b, c]), *self._ends)
             heights, values = (
@@ -120,7 +122,7 @@ class _Search:
             heights = np.log(weights) + np.where(np.isnan(heights), -np.inf, heights)
             shares = special.softmax(heights, axis=0)
             values = np.where(shares > 0, values, 0)
-            mean = np.where(a * c < -1 - 1e-9, (shares * values).sum(axis=0), np.nan)
+            mean = np.where(excess > 0, (shares * values).sum(axis=0), np.nan)
             return mean, (shares * (values - mean) ** 2).sum(axis=0)
 
     def highest(self, objective: Callable[[np.ndarray, np.ndarray], np.ndarray]) -> float:

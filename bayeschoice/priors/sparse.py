@@ -67,8 +67,8 @@ def _spread_centre(op: SpreadSpikeRV, rv: Any, rng: Any, *inputs: Any) -> Variab
 
 @_change_dist_size.register(SpreadSpikeRV)
 def _resized(op: SpreadSpikeRV, rv: Any, new_size: Any, expand: bool = False) -> Variable:
-    _, *numbers, slab = rv.owner.inputs
-    return op.rv_op(*numbers, change_dist_size(slab, new_size, expand))
+    _, inclusion, at, half_gap, slab = rv.owner.inputs
+    return op.rv_op(inclusion, at, half_gap, change_dist_size(slab, new_size, expand))
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -29,13 +29,15 @@ class Box(IntervalTransform):
         self.lower, self.upper, self.ndim_supp = lower, upper, ndim_supp
 
     def get_a_and_b(self, inputs: Any) -> tuple[Variable, Variable, bool, bool]:
-        lower, upper = self.lower, self.upper
-        sides = (bool(np.isfinite(lower).any()), bool(np.isfinite(upper).any()))
-        return pt.as_tensor(lower, dtype="float64"), pt.as_tensor(upper, dtype="float64"), *sides
+        floor, ceiling = np.isfinite(self.lower), np.isfinite(self.upper)
+        lower, upper = (pt.as_tensor(end, dtype="float64") for end in (self.lower, self.upper))
+        # PyMC's shorter one-sided formulas hold only if every element has that one bound.
+        only_lower, only_upper = (floor & ~ceiling).all(), (ceiling & ~floor).all()
+        return lower, upper, not only_upper, not only_lower
 
     def backward(self, value: Variable, *inputs: Variable) -> Variable:
         floor, ceiling = np.isfinite(self.lower), np.isfinite(self.upper)
-        if not (floor.any() and ceiling.any()):
+        if not all(self.get_a_and_b(inputs)[2:]):
             return super().backward(value, *inputs)
         # An infinite bound would make the gradient NaN, even in a branch that is not taken.
         lower, upper = np.where(floor, self.lower, 0.0), np.where(ceiling, self.upper, 0.0)

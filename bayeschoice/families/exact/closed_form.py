@@ -43,7 +43,7 @@ class ExactPosterior(Record):
         parts, weights = self.blend.parts, self.blend.weights
         if isinstance(parts[0], laws.MeanAndVariance):
             return parts[0].as_prior()
-        kept = np.flatnonzero(weights > 0)
+        kept = np.flatnonzero(weights > 0).tolist()
         if len(kept) == 1:
             return {"theta": parts[kept[0]].as_prior()}
         return {"theta": mixture([parts[i].as_prior() for i in kept], weights[kept])}
@@ -117,7 +117,9 @@ def posterior(model: pm.Model) -> ExactPosterior:
         mean = _averaged(blend, means)
         with np.errstate(invalid="ignore"):
             squares = [v + (m - mean) ** 2 for m, v in zip(means, variances, strict=True)]
-        labels = element_labels(name, [family.layout.labels] * np.ndim(mean))
+        labels = element_labels(
+            name, [] if family.layout.labels is None else [family.layout.labels]
+        )
         mean, sd = np.where(np.isfinite(mean), mean, np.nan), np.sqrt(_averaged(blend, squares))
         tables.append(pd.DataFrame({"mean": mean.ravel(), "sd": np.ravel(sd)}, labels))
     return ExactPosterior(family.log_marginal, components, pd.concat(tables), blend)

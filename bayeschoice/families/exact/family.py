@@ -66,7 +66,7 @@ class Conjugate(Family):
             )
         if log_marginal == -math.inf:
             raise ValueError(f"The data in {self.layout.y!r} are impossible with theta {texts}.")
-        possible = np.flatnonzero(posterior.log_weights > -math.inf)
+        possible = np.flatnonzero(posterior.log_weights > -math.inf).tolist()
         self.posterior = Blend(
             posterior.log_weights[possible], [posterior.parts[i] for i in possible]
         )

@@ -105,7 +105,8 @@ def layout_of(frame: pd.DataFrame, y: Any, family: object, given: Mapping[str, A
                 f"distinct {'columns' if several else 'labels'}, but {y!r} gives {len(labels):,}. "
                 "Categories that were not seen count if the column is a pd.Categorical."
             )
-    numbers, sources = {}, {}
+    numbers: dict[str, Any] = {}
+    sources = {}
     for key, value in _by_keyword(name, given).items():
         kind = likelihood.known[key].kind
         if kind == "matrix":

@@ -82,8 +82,8 @@ def conjugate_prior(model: FactoryModel, statistic: statistics.Statistic) -> Ble
         found = [(1, laws.Atom(value_of(theta)[()]))]
     elif isinstance(recipe := prior.parts[0], SpikeAndSlab) and not theta.ndim:
         slab = _laws(recipe.slab, statistic, ())
-        found = [(1 - recipe.inclusion, laws.Atom(recipe.at))]
-        found += [(recipe.inclusion * weight, law) for weight, law in slab]
+        slab = [(recipe.inclusion * weight, law) for weight, law in slab]
+        found = [(1 - recipe.inclusion, laws.Atom(recipe.at)), *slab]
     elif theta in model.free_RVs:
         found = _laws(theta, statistic, theta.type.shape)
     weights = [weight for weight, _ in found if weight]
