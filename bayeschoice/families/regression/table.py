@@ -1,0 +1,102 @@
+"""A regression's data, reduced in one pass to a triangle whose size does not grow with the rows."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import pandas as pd
+import xarray as xr
+
+from bayeschoice.data import columns, formulas
+
+_FACTORED_AT_ONCE = 4096
+_MOST_PREDICTIONS = 2 * 10**9
+
+
+@dataclass(frozen=True, eq=False)
+class Table:
+    """The response and the design of a formula.
+
+    Attributes
+    ----------
+    means, mean
+        Those of the design's columns and of the response; zero without an intercept.
+    triangle
+        The square R with R'R the Gram matrix of the centred (X, y). Squaring would lose digits.
+    """
+
+    response: str
+    values: np.ndarray
+    design: formulas.Design
+    labels: pd.Index
+    means: np.ndarray
+    mean: float
+    triangle: np.ndarray
+
+    @classmethod
+    def of(cls, data: pd.DataFrame, formula: str) -> "Table":
+        frame = columns.as_frame(data)
+        left, design = formulas.response_and_design(frame, formula)
+        [name], values = left.names, left.matrix[:, 0]
+        if np.all(values == values[0]):
+            raise ValueError(
+                f"{name!r} is {values[0]:g} in every row: give a response that varies."
+            )
+        if not (design.names or design.has_intercept):
+            raise ValueError(
+                f"The formula {formula!r} has no terms. Write '{name} ~ 1' for a mean."
+            )
+        means = np.append(design.matrix.mean(axis=0), values.mean()) * design.has_intercept
+        triangle = np.zeros((len(means) + 1,) * 2)
+        step = max(_FACTORED_AT_ONCE, 8 * len(means))
+        for start in range(0, len(values), step):
+            block = np.column_stack([x[start : start + step] for x in (design.matrix, values)])
+            # The column of ones takes up the rounding in the means.
+            block = np.column_stack([np.ones(len(block)), block - means])
+            triangle = np.linalg.qr(np.vstack([triangle, block]), mode="r")
+        triangle = triangle[1:, 1:] if design.has_intercept else np.linalg.qr(triangle[:, 1:], "r")
+        labels = columns.row_labels(frame)
+        return cls(name, values, design, labels, means[:-1], float(means[-1]), triangle)
+
+    @property
+    def rows(self) -> int:
+        return len(self.values)
+
+    @property
+    def freedom(self) -> int:
+        """The degrees of freedom that the intercept leaves."""
+        return self.rows - self.design.has_intercept
+
+    @property
+    def uncentred(self) -> np.ndarray:
+        """The triangle of (1, X, y), whose first row and column go if there is no intercept."""
+        if not self.design.has_intercept:
+            return self.triangle
+        top = np.sqrt(self.rows) * np.concatenate([[1], self.means, [self.mean]])
+        return np.vstack([top, np.pad(self.triangle, ((0, 0), (1, 0)))])
+
+    def is_rounding(self, residual: float) -> bool:
+        """Whether a residual vector of this length means that the fit is exact."""
+        return residual <= 16 * np.finfo(float).eps * float(np.linalg.norm(self.values))
+
+    def predictions(
+        self, posterior: xr.Dataset, data: pd.DataFrame | None, rng: np.random.Generator
+    ) -> xr.DataArray:
+        """A new response for each draw, at the rows of ``data`` or else at those fitted."""
+        matrix = self.design.matrix if data is None else self.design.for_rows(data)
+        sigma = posterior["sigma"].values[..., None]
+        if sigma.size * len(matrix) > _MOST_PREDICTIONS:
+            raise ValueError(
+                f"{sigma.size:,} draws for {len(matrix):,} rows are over the limit of "
+                f"{_MOST_PREDICTIONS:,} predictions. Pass fewer rows at a time."
+            )
+        drawn = rng.standard_normal((*sigma.shape[:2], len(matrix)))
+        drawn *= sigma
+        if self.design.names:
+            if posterior["term"].values.tolist() != list(self.design.names):
+                raise ValueError("The trace has other terms: pass the trace of this model.")
+            for chain, beta in zip(drawn, posterior["beta"].values, strict=True):
+                chain += beta @ matrix.T
+        if self.design.has_intercept:
+            drawn += posterior["intercept"].values[..., None]
+        labels = self.labels if data is None else columns.row_labels(data)
+        return xr.DataArray(drawn, {"row": labels}, ("chain", "draw", "row"))
