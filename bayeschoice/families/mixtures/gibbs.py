@@ -13,7 +13,7 @@ from bayeschoice.sampling.progress import Progress
 
 #: Terms of the likelihood in one call of the kernel, which cannot be interrupted.
 _TERMS_PER_CALL = 2e7
-_SLICE_STEPS = 50
+_SLICE_STEPS, _TILE = 50, 256
 
 
 class Chains:
@@ -63,8 +63,8 @@ def _sweeps(
     weights, mu, sigma = state[0], state[1], state[2]
     alpha, mean, precision, n0 = prior[0], prior[1], prior[2], prior[3]
     power, wall, slope, rate = prior[4], prior[5], prior[6], prior[7]
-    work = np.empty((6, k))
-    heights, sharpness, odds = work[0], work[1], work[2]
+    work, odds = np.empty((6, k)), np.empty((k + 2, _TILE))
+    heights, sharpness, tops, totals = work[0], work[1], odds[k], odds[k + 1]
     sizes, sums, squares = work[3], work[4], work[5]
     for sweep in range(kept.shape[0] * thin):
         for j in range(k):
@@ -73,24 +73,36 @@ def _sweeps(
             sizes[j] = sums[j] = squares[j] = 0.0
 
         # Allocations. Sums are taken about the old means, so that nothing cancels.
-        for i in range(values.shape[0]):
-            top = -math.inf
+        for start in range(0, values.shape[0], _TILE):
+            tile, repeats = values[start : start + _TILE], counts[start : start + _TILE]
+            length = tile.shape[0]
+            for i in range(length):
+                tops[i], totals[i] = -math.inf, 0.0
             for j in range(k):
-                gap = values[i] - mu[j]
-                odds[j] = heights[j] - sharpness[j] * gap * gap
-                top = odds[j] if odds[j] > top else top
-            total = 0.0
+                height, sharp, centre = heights[j], sharpness[j], mu[j]
+                for i in range(length):
+                    gap = tile[i] - centre
+                    odds[j, i] = term = height - sharp * gap * gap
+                    tops[i] = term if term > tops[i] else tops[i]
             for j in range(k):
-                total += math.exp(odds[j] - top) if odds[j] > top - 40 else 0.0
-                odds[j] = total
-            for _ in range(counts[i]):
-                level, owner = rng.random() * total, 0
-                for j in range(k - 1):
-                    owner += odds[j] <= level
-                gap = values[i] - mu[owner]
-                sizes[owner] += 1.0
-                sums[owner] += gap
-                squares[owner] += gap * gap
+                for i in range(length):
+                    # exp(256 x) to 1e-13, in a form that compiles to vector instructions.
+                    x = (odds[j, i] - tops[i]) / 256
+                    x = x if x > -0.25 else -0.25
+                    e = 1 / 720 + x * (1 / 5040 + x * (1 / 40320 + x * (1 / 362880)))
+                    e = 1 + x * (1 + x * (0.5 + x * (1 / 6 + x * (1 / 24 + x * (1 / 120 + x * e)))))
+                    for _ in range(8):
+                        e *= e
+                    odds[j, i] = totals[i] = totals[i] + e
+            for i in range(length):
+                for _ in range(repeats[i]):
+                    level, owner = rng.random() * totals[i], 0
+                    for j in range(k - 1):
+                        owner += odds[j, i] <= level
+                    gap = tile[i] - mu[owner]
+                    sizes[owner] += 1.0
+                    sums[owner] += gap
+                    squares[owner] += gap * gap
 
         # Weights and means. Then squares and sizes become what bears on each sd.
         total = 0.0

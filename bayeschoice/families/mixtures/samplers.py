@@ -18,10 +18,10 @@ if TYPE_CHECKING:
     from bayeschoice.families.mixtures.family import NormalMixture
 
 #: Terms of the likelihood that Gibbs sampling may spend on 4,000 draws.
-_MOST_TERMS = 3e9
+_MOST_TERMS = 8e9
 #: Small samples start with this many terms between draws, since that costs less than a check.
-_TERMS_PER_DRAW, _MOST_FIRST_THINNING = 3000, 8
-_WARM_UP, _MOST_GROWTH, _MARGIN = 200, 8, 1.5
+_TERMS_PER_DRAW, _MOST_FIRST_THINNING = 6500, 10
+_WARM_UP, _MOST_GROWTH, _MARGIN = 100, 8, 1.5
 #: Chains start in the modes whose rough mass is within this many logs of the best.
 _RIVAL = 7.0
 #: R-hat above which chains are taken to be stuck apart, once they have run this much longer.
