@@ -110,8 +110,9 @@ def compare(costs: np.ndarray, actions: list[Hashable]) -> tuple[int, np.ndarray
     """The best action, every action's loss less its loss, and why it is unknown if it is."""
     best = int(costs.mean(axis=(1, 2)).argmin())
     regrets = costs - costs[best]
-    # A heavy upper tail only makes a rival worse than it looks.
-    k = heaviness(regrets).lower
+    # A heavy upper tail only makes a rival worse than it looks, unless the lower is nearly so too.
+    tails = heaviness(regrets)
+    k = np.where(tails.lower > 0.5, tails.k, 0)
     if k.max() <= MAX_K:
         return best, regrets, ""
     doubt = (

@@ -79,8 +79,8 @@ def linex(batch: Batch, a: float) -> Answers:
     too_heavy = f"{UNESTIMABLE}: a few draws carry {quantity}"
     answers.refuse(k > MAX_K, f"{too_heavy} ({{k}}); {remedy}, or a smaller |a|", k)
     # Where the other draws underflow there is no tail left to fit.
-    carried_by = (1 + found.mean) * batch.rows.shape[1]
-    alone = (carried_by < 5) & (exponents.mean(axis=(1, 2)) < -30) & ~whole_numbers(batch.rows)
+    few = 1 + found.mean < max(0.005, 5 / batch.rows.shape[1])
+    alone = few & (exponents.mean(axis=(1, 2)) < -30)
     answers.refuse(alone, f"{too_heavy}; {remedy}, or a smaller |a|")
     _judge_linear_loss(answers, batch, heaviness(batch.draws, found.time).k)
     return answers

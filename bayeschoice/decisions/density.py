@@ -53,7 +53,14 @@ class HillFit:
         misfit = (self.smoothers @ self.observed - self.observed) ** 2 @ self.effective / inflation
         freedom = np.trace(self.smoothers, axis1=1, axis2=2)
         self.choice = int(np.argmin(misfit + _PENALTY * freedom))
-        self.fitted = self.smoothers[self.choice] @ self.observed
+        self.curves = self.smoothers @ self.observed
+        self.errors = np.sqrt(self.smoothers**2 @ (inflation / self.effective))
+        # The place of a peak is more sensitive to smoothing than the curve as a whole.
+        self.sharp = self.finer(1)
+
+    def finer(self, steps: int) -> int:
+        """The bandwidth that many steps below the one that fits best."""
+        return min(self.choice + steps, len(self.smoothers) - 1)
 
     def _smoothers(self, bandwidths: np.ndarray) -> np.ndarray:
         """For each bandwidth, the matrix of a local cubic regression."""
@@ -70,9 +77,18 @@ class HillFit:
         first_row = np.linalg.solve(normal, np.eye(terms)[0])
         return np.moveaxis(first_row @ powers[..., :terms].mT * weights, 1, 0)
 
-    def summits(self, curves: np.ndarray) -> np.ndarray:
-        """Where each curve, given at the cells' centres, is highest."""
-        best = curves.argmax(axis=1)
+    def tops(self, curves: np.ndarray, bandwidth: int) -> np.ndarray:
+        """Each curve's highest cell, climbing from where it is surely high: its ends are noisy."""
+        best = (curves - 2 * self.errors[bandwidth]).argmax(axis=1)
+        padded = np.pad(curves, [(0, 0), (1, 1)], constant_values=-np.inf)
+        rows, steps = np.arange(len(curves))[:, None], np.array([0, -1, 1])
+        while (moves := steps[padded[rows, best[:, None] + 1 + steps].argmax(axis=1)]).any():
+            best += moves
+        return best
+
+    def summits(self, curves: np.ndarray, bandwidth: int) -> np.ndarray:
+        """Where each curve, given at the cells' centres, peaks."""
+        best = self.tops(curves, bandwidth)
         scores = np.where(best == 0, self.scores[0], self.scores[-1])
         rows = np.flatnonzero((best > 0) & (best < curves.shape[1] - 1))
         around = best[rows, None] + [-1, 0, 1]
@@ -81,12 +97,19 @@ class HillFit:
         scores[rows] = (z[:, 0] + z[:, 1] + (z[:, 2] - z[:, 0]) * rise / (rise - fall)) / 2
         return np.interp(scores, self.scores, self.values)
 
+    def summit(self, bandwidth: int) -> float:
+        return float(self.summits(self.curves[[bandwidth]], bandwidth)[0])
+
+    @cached_property
+    def height(self) -> float:
+        return float((self.curves - self.errors)[self.choice].max())
+
     @cached_property
     def mode(self) -> float:
         """The summit, or an end of the draws if they do not thin out towards it."""
         if len(self.centres) < _MIN_CELLS:
             return float(np.median(self.values))
-        summit = self.summits(self.fitted[None])[0]
+        summit = self.summit(self.sharp)
         below = self.values <= summit
         near = below if self.counts[below].sum() < self.counts.sum() / 2 else ~below
         end = self.values[0] if near is below else self.values[-1]
@@ -95,17 +118,22 @@ class HillFit:
         counts = self.counts[near]
         lean = np.average((self.values[near] - end) / (summit - end), weights=counts) - 0.5
         error = np.sqrt(self.inflation * (counts @ counts) / 12) / counts.sum()
-        return float(end if lean < 2.5 * error else summit)
+        return float(end if lean < 2 * error else summit)
 
     def log_density(self) -> np.ndarray:
         """At each distinct draw, falling strictly on both sides of the mode."""
+        from scipy.optimize import isotonic_regression
+
         peak = np.interp(self.mode, self.values, self.scores)
-        cells = np.interp(self.scores, self.centres, self.fitted)
-        top = min(int(np.searchsorted(self.values, self.mode)), len(cells) - 1)
-        cells[top] = self.fitted.max()
-        rising = np.maximum.accumulate(cells[:top])
-        falling = np.maximum.accumulate(cells[top:][::-1])[::-1]
-        return np.concatenate([rising, falling]) - 1e-6 * np.abs(self.scores - peak)
+        curve, precision = self.curves[self.choice], self.errors[self.choice] ** -2
+        top = int(np.searchsorted(self.centres, peak))
+        sides = [
+            isotonic_regression(curve[side], weights=precision[side], increasing=rises).x
+            for side, rises in ((slice(top), True), (slice(top, None), False))
+            if len(curve[side])
+        ]
+        heights = np.interp(self.scores, self.centres, np.concatenate(sides))
+        return heights - 1e-6 * np.abs(self.scores - peak)
 
 
 @dataclass(frozen=True)
@@ -133,7 +161,7 @@ def density(draws: ArrayLike) -> Density:
     # Repeats are allowed for by their counts. Other correlation is weaker in a short run of
     # values than in the whole sample.
     quartiles = values[np.searchsorted(np.cumsum(counts), np.array([0.25, 0.5, 0.75]) * draws.size)]
-    time = correlation_time(sum(np.sign(draws - cut) for cut in quartiles)[None])[0]  # type: ignore[index]
+    time = correlation_time(np.sign(draws[None] - quartiles[:, None, None]).sum(axis=0)[None])[0]
     inflation = float(np.clip(np.sqrt(time * draws.size / (counts @ counts)), 1, 4))
     fits = [
         HillFit(values[hill.start : hill.stop], counts[hill.start : hill.stop], hill, inflation)

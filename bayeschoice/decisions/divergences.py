@@ -33,19 +33,18 @@ def _scale_entropy(ratio: np.ndarray) -> np.ndarray:
 
 
 def _scale_affinity(theta: np.ndarray, d: np.ndarray) -> np.ndarray:
-    return np.log1p(-((np.sqrt(theta) - np.sqrt(d)) ** 2) / (theta + d))
+    return -np.log1p((np.sqrt(theta) - np.sqrt(d)) ** 2 / (2 * np.sqrt(theta * d)))
 
 
-_BERNOULLI = Family(
-    _bernoulli_entropy,
-    lambda t, d: np.log(np.sqrt(t) * np.sqrt(d) + np.sqrt(1 - t) * np.sqrt(1 - d)),
-    0,
-    1,
-)
+def _bernoulli_hellinger(theta: np.ndarray, d: np.ndarray) -> np.ndarray:
+    return ((np.sqrt(theta) - np.sqrt(d)) ** 2 + (np.sqrt(1 - theta) - np.sqrt(1 - d)) ** 2) / 2
+
+
+_BERNOULLI = Family(_bernoulli_entropy, lambda t, d: np.log1p(-_bernoulli_hellinger(t, d)), 0, 1)
 _EXPONENTIAL = Family(lambda t, d: _scale_entropy(d / t), _scale_affinity, 0, np.inf, True)
 _GEOMETRIC = Family(
     lambda t, d: _bernoulli_entropy(t, d) / t,
-    lambda t, d: np.log(np.sqrt(t * d) / (1 - np.sqrt(1 - t) * np.sqrt(1 - d))),
+    lambda t, d: -np.log1p(_bernoulli_hellinger(t, d) / np.sqrt(t * d)),
     0,
     1,
     True,

@@ -168,10 +168,13 @@ class Draws:
         if name in variables and name not in self.dataset.coords:
             variable = variables[name]
             self._check(variable, name)
-            labels, notes = _labels(name, variable, variables), read_notes(variable)
+            labels = _labels(name, variable, variables)
+            # xarray copies attributes to a variable computed from another, where they are false.
+            own = variable.attrs.get("record_of", name) == name
+            tails, notes = (read_tails(variable), read_notes(variable)) if own else (Tails(), {})
             general = notes.get(EVERY_ELEMENT, "")
             remarks = [join_notes(general, notes.get(label, "")) for label in labels]
-            return Quantity(self._arranged(variable), labels, read_tails(variable), remarks)
+            return Quantity(self._arranged(variable), labels, tails, remarks)
         parent = str(name).partition("[")[0]
         if parent in self.dataset.data_vars:
             whole = self._stored(parent)

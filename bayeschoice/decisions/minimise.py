@@ -143,7 +143,7 @@ def minimise(risk: Risk, label: str, tails: Tails, bounded: bool = False) -> Ans
     if not found or found[0][0] == np.inf:
         return Answer.refused(f"does not exist: every decision has infinite loss; {USE_MEDIAN}")
     lowest, best, width = found[0]
-    if lowest == -np.inf or (risk.curve(grid[[0, -1]]) <= lowest).any():
+    if not grid[1] < best < grid[-2] or (risk.curve(grid[[0, -1]]) <= lowest).any():
         return Answer.refused(NO_MINIMUM)
 
     lowest, best, _ = _zoom(risk, lowest, best, width, 1e-8 * risk.scale)
@@ -173,7 +173,7 @@ def _grid(ordered: np.ndarray, scale: float) -> np.ndarray:
     frequent = np.argsort(-counts)[:_GRID]
     quantiles = ordered[np.linspace(0, len(ordered) - 1, _GRID).astype(int)]
     outward = max(values[-1] - values[0], scale) * 2.0 ** np.r_[-6:2:0.25, 2 : _REACH + 1]
-    parts = [
+    parts: list[Any] = [
         quantiles,
         values[frequent[counts[frequent] > len(ordered) / 500]],
         np.linspace(quantiles[1], quantiles[-2], _GRID),
@@ -182,7 +182,7 @@ def _grid(ordered: np.ndarray, scale: float) -> np.ndarray:
         values[-1] + outward,
         [0.0, -np.abs(values).max() * 2.0**_REACH, np.abs(values).max() * 2.0**_REACH],
     ]
-    return np.unique(np.concatenate(parts))  # type: ignore[arg-type]
+    return np.unique(np.concatenate(parts))
 
 
 def _defined(values: np.ndarray) -> np.ndarray:

@@ -70,12 +70,14 @@ def _summit(draws: np.ndarray, fit: HillFit) -> _Summit:
     # A fixed seed makes the answer a function of the draws.
     noise = np.random.default_rng(0).standard_normal((_REPLICATES, len(fit.centres)))
     noise *= np.sqrt(max(time / repeats, 1) / fit.effective)
-    curves = fit.fitted + noise @ fit.smoothers[fit.choice].T
-    scatter = np.quantile(np.abs(fit.summits(curves) - fit.mode), 0.95) / 2
-
-    finer = fit.smoothers[min(fit.choice + 1, len(fit.smoothers) - 1)] @ fit.observed
-    places = fit.summits(np.stack([fit.fitted, finer]))
-    bias = abs(places[1] - places[0])
+    noise = noise @ fit.smoothers[fit.sharp].T
+    places = fit.summits(fit.curves[fit.sharp] + noise, fit.sharp)
+    scatter = np.quantile(np.abs(places - fit.mode), 0.95) / 2
+    # At a kink the bias falls slowly with the bandwidth: two steps remove less than half of it.
+    shifts = [fit.summit(fit.finer(steps)) - fit.summit(fit.choice) for steps in (2, 3)]
+    bias = np.hypot(2 * shifts[0], 1.2 * shifts[1])
+    if fit.mode in fit.values[[0, -1]]:  # a boundary stays where it is
+        bias = 0.0
     # The summit is found as a rank, and the draw of that rank has an error of its own.
     rank = np.searchsorted(fit.values, fit.mode)
     step = 2 + np.sqrt(rank * (1 - rank / len(fit.values)) * max(time / fit.counts.mean(), 1))
@@ -83,23 +85,23 @@ def _summit(draws: np.ndarray, fit: HillFit) -> _Summit:
     error = np.sqrt(scatter**2 + bias**2 + ((high - low) / 2) ** 2)
 
     share, share_error = mean_and_error(inside)
-    height_error = np.hypot(curves.max(axis=1).std(), share_error / share)
-    return _Summit(fit.mode, float(error), fit.fitted.max(), height_error)
+    height_error = np.hypot(noise.std(axis=0).min(), share_error / share)
+    return _Summit(fit.mode, float(error), fit.height, height_error)
 
 
 def _peak(draws: np.ndarray, smooth: Density, discrete: Support | None = None) -> Answer:
-    fits = sorted(smooth.fits, key=lambda fit: -fit.fitted.max())[:_RIVALS]
+    fits = sorted(smooth.fits, key=lambda fit: -fit.height)[:_RIVALS]
     best, *others = (_summit(draws, fit) for fit in fits)
     error, note = best.error, ""
     low, high = np.quantile(fits[0].values, [0.1, 0.9])
-    if error > 0.15 * (high - low):
+    if error > 0.25 * (high - low):
         note = "the density has no clear peak"
     for other in others:
         lead = (best.height - other.height) / np.hypot(best.height_error, other.height_error)
         if lead < 3:
             place = other.place
-            if discrete is not None:
-                place = discrete.values[np.abs(np.subtract(discrete.steps, place)).argmin()]  # type: ignore[arg-type]
+            if discrete is not None and discrete.steps is not None:
+                place = discrete.values[np.abs(discrete.steps - place).argmin()]
             note = join_notes(note, f"another mode, near {place:.4g}, is about as high")
             error = max(error, abs(other.place - best.place) / 2 + other.error)
     return Answer(best.place, 1.0, error, note)
@@ -110,6 +112,8 @@ def best_window(risk: Risk, tolerance: float) -> Answer:
     draws = risk.draws
     found = support(draws)
     values, seen = found.values, np.r_[0, np.cumsum(found.counts)]
+    if len(values) == 1:
+        return mode(draws)
     if found.integer:
         tolerance = np.floor(tolerance)
         if tolerance == 0:

@@ -126,26 +126,28 @@ def heaviness(block: np.ndarray, time: np.ndarray | None = None) -> Heaviness:
 def heaviness_of_sorted(ordered: np.ndarray, time: np.ndarray) -> Heaviness:
     size = ordered.shape[1]
     # Correlated draws need a longer tail; a few lengths only, so that rows are fitted together.
-    stretch = np.clip(np.round(2 * np.sqrt(time)) / 2, 1, 3)
+    stretch = np.clip(np.round(2 * time) / 2, 1, 3)
     lengths = np.minimum(stretch * tail_length(size), size // 5).astype(int)
     lower, upper = np.zeros((2, len(ordered)))
     body = ordered[:, size - 1 - size // 20] - ordered[:, size // 20]
     for length in np.unique(lengths[lengths >= 10]):
         rows = np.flatnonzero(lengths == length)
-        lower[rows] = _upper_shape(-ordered[rows, length::-1], body[rows])
-        upper[rows] = _upper_shape(ordered[rows, -length - 1 :], body[rows])
+        lower[rows] = _upper_shape(-ordered[rows, length::-1], body[rows], time[rows])
+        upper[rows] = _upper_shape(ordered[rows, -length - 1 :], body[rows], time[rows])
     return Heaviness(lower, upper, np.sqrt(time / np.maximum(lengths, 1)))
 
 
-def _upper_shape(top: np.ndarray, body: np.ndarray) -> np.ndarray:
+def _upper_shape(top: np.ndarray, body: np.ndarray, time: np.ndarray) -> np.ndarray:
     excess = top[:, 1:] - top[:, :1]
     length = excess.shape[1]
     largest = excess[:, -1]
+    crowd = np.minimum(np.ceil(5 * time) - 1, length).astype(int)  # more than repeats would make
     suspect = (
         # An exponential tail has a mean of 1.44 medians, and one with k = 0.7 has 3.7.
         (excess.mean(axis=1) > 1.8 * excess[:, length // 2])
         # A small far mode fits a large k too, but unlike a heavy tail it ends in a crowd.
         & (largest > 3 * excess[:, -min(length, max(20, length // 8))])
+        & (largest > 1.1 * excess[np.arange(len(top)), -crowd])
         # A bounded quantity has a tail of rounding errors, and a rare event a handful of values.
         & (largest > 0.01 * body)
         & (excess[:, -min(20, length // 2)] > 0)

@@ -101,7 +101,7 @@ def _continuous(draws: np.ndarray, needed: float) -> list[Piece]:
 def _discrete(draws: np.ndarray, found: Support, needed: float) -> list[Piece]:
     spread = dithered(draws, found)
     if spread is None:
-        values = found.values[_highest(found.counts, found.counts, needed)]
+        values = found.values[_highest(_without_ripples(found), found.counts, needed)]
         return _joined(values, (np.diff(values) == 1) & found.integer)
     assert found.steps is not None
     smooth = density(spread)
@@ -115,3 +115,17 @@ def _discrete(draws: np.ndarray, found: Support, needed: float) -> list[Piece]:
     return _joined(
         found.values[chosen], (np.diff(steps) == 1) | (by_chance & (np.diff(chosen) == 1))
     )
+
+
+def _without_ripples(found: Support) -> np.ndarray:
+    """The counts, except that chance alone cannot lift a rare integer above its inner neighbour."""
+    heights = found.counts.astype(float)
+    if found.integer:
+        rare = np.flatnonzero(found.counts < 0.01 * found.counts.sum())
+        top = found.counts.argmax()
+        for outer in rare[np.argsort(np.abs(rare - top))]:
+            inner = outer + np.sign(top - outer)
+            adjacent = abs(found.values[outer] - found.values[inner]) == 1
+            if adjacent and 0 <= np.sqrt(heights[outer]) - np.sqrt(heights[inner]) < 2:
+                heights[outer] = heights[inner] * (1 - 1e-9)
+    return heights

@@ -41,7 +41,7 @@ def cross_fits(features: np.ndarray, targets: np.ndarray) -> Iterator[np.ndarray
     for basis in _bases(features):
         parts = [basis[fold] for fold in folds]
         grams = [part.T @ part for part in parts]
-        total = sum(grams).toarray() + _RIDGE * np.eye(basis.shape[1])  # type: ignore[attr-defined]
+        total = sum(grams[1:], grams[0]).toarray() + _RIDGE * np.eye(basis.shape[1])
         on_targets, on_design = basis.T @ targets, basis.T @ design
         fitted = linear.copy()
         for fold, part, own, slope in zip(folds, parts, grams, slopes, strict=True):

@@ -67,7 +67,7 @@ def _deepest_valley(
 
     # Gamma quantiles, by the Wilson-Hilferty approximation.
     centre = 1 - 1 / (9 * effective)
-    margin = (np.sqrt(2 * np.log(size / length)) + 0.5) / (3 * np.sqrt(effective))
+    margin = (np.sqrt(2 * np.log(size / length)) + 0.8) / (3 * np.sqrt(effective))
     lower = mass / width * np.maximum(centre - margin, 0) ** 3 * (length >= _MIN_PEAK)
     upper = np.maximum(mass, length * counts.mean()) / width * (centre + margin) ** 3
 

@@ -11,6 +11,7 @@ from .montecarlo import Answer, Answers, average
 #: A joint loss costs evaluations in proportion to the square of this, or more.
 MAX_JOINT = 200
 _STARTS = 4
+_ROUNDS = 10
 _REPLICATES = 200
 #: Of finite differences, in standard deviations: wide enough to average over a kink.
 _STEP = 0.1
@@ -110,26 +111,32 @@ def minimise_jointly(batch: Batch, loss: LossFunction) -> Answers:
 
 
 def _search(risk: _JointRisk, start: np.ndarray) -> np.ndarray:
-    from scipy.optimize import minimize
-
     best = start
-    for _ in range(10):
-        origin, level = best, risk(best)
-        unit = abs(risk(origin + risk.scale) - level)
-        unit = unit if 0 < unit < np.inf else abs(level) or 1.0
-
-        def standardised(z: np.ndarray, origin=origin, level=level, unit=unit) -> float:  # type: ignore[no-untyped-def]
-            return (risk(origin + z * risk.scale) - level) / unit
-
-        z = minimize(standardised, np.zeros(len(best)), method="L-BFGS-B", tol=1e-10).x
-        if len(z) <= 10:  # a simplex follows the creases and steps that stop a gradient method
-            options = {"initial_simplex": np.vstack([z, z + 0.3 * np.eye(len(z))]), "fatol": 1e-8}
-            z = minimize(standardised, z, method="Nelder-Mead", options=options).x
-        polished = min(origin, origin + z * risk.scale, key=risk)
+    for _ in range(_ROUNDS):
+        polished = _polish(risk, best)
         best = _scan(risk, polished)
-        if not risk(best) < risk(polished) - 1e-6 * unit:
+        if (np.abs(best - polished) <= 0.01 * risk.scale).all():
             break
     return best
+
+
+def _polish(risk: _JointRisk, start: np.ndarray) -> np.ndarray:
+    from scipy.optimize import minimize
+
+    level = risk(start)
+    unit = np.median([abs(risk(start + step) - level) for step in np.diag(risk.scale)])
+    unit = unit if 0 < unit < np.inf else abs(level) or 1.0
+
+    def standardised(z: np.ndarray) -> float:
+        return (risk(start + z * risk.scale) - level) / unit
+
+    # The step is wide enough to survive rounding where the draws are far from zero.
+    options = {"ftol": 1e-10, "gtol": 1e-5, "eps": 1e-4, "maxiter": 200, "maxfun": 10**5}
+    z = minimize(standardised, np.zeros(len(start)), method="L-BFGS-B", options=options).x
+    if len(z) <= 10:  # a simplex follows the creases and steps that stop a gradient method
+        simplex = {"initial_simplex": np.vstack([z, z + 0.3 * np.eye(len(z))]), "fatol": 1e-8}
+        z = minimize(standardised, z, method="Nelder-Mead", options=simplex).x
+    return min(start, start + z * risk.scale, key=risk)
 
 
 def _scan(risk: _JointRisk, start: np.ndarray) -> np.ndarray:
