@@ -73,8 +73,8 @@ def parse(text: object, frame: pd.DataFrame) -> tuple[Any, Any]:
                 "Use fewer interactions, or of a lower order."
             )
         if hasattr(tree, "args") and tree.operator.symbol == "~" and len(tree.args) == 2:
-            left = columns_used(f for term in tree.args[0].to_terms() for f in term.factors)
-            available = [name for name in available if name not in left]
+            response = columns_used(f for term in tree.args[0].to_terms() for f in term.factors)
+            available = [name for name in available if name not in response]
         formula = Formula(text, _context={"__formulaic_variables_available__": available})
     except (FormulaicError, SyntaxError) as error:
         raise ValueError(

@@ -64,7 +64,11 @@ def compare(
     relative = _refuse_unshared_improper(models)
     unchecked = _refuse_different_data(models)
     log_prior = _log_prior(prior, list(models))
-    unshared = widths.unshared_defaults(list(models.values()))
+    defaults = widths.unshared_defaults(list(models.values()))
+    unshared = [
+        [name for name in names if widths.can_be_wider(model, name)]
+        for model, names in zip(models.values(), defaults, strict=True)
+    ]
     found, changes = [], []
     streams = np.random.default_rng(random_seed).spawn(len(models))
     with Progress(progressbar) as progress:
@@ -90,6 +94,8 @@ def compare(
         if unshared[i]:
             known = not np.isnan(changes).any()
             parts.append(_width_note(unshared[i], *changes[i], wider[i] if known else None))
+        elif defaults[i]:
+            parts.append(f"the {_priors_on(defaults[i])} cannot be wider: the range is bounded")
         notes.append("; ".join(parts))
     return pd.DataFrame(
         {
@@ -102,8 +108,12 @@ def compare(
     )
 
 
+def _priors_on(names: Sequence[str]) -> str:
+    return f"default prior{'s' * (len(names) > 1)} on {' and '.join(names)}"
+
+
 def _width_note(names: Sequence[str], change: float, error: float, share: float | None) -> str:
-    priors = f"default prior{'s' * (len(names) > 1)} on {' and '.join(names)}"
+    priors = _priors_on(names)
     if np.isnan(change):
         return f"the result depends on the width of the {priors}; try one ten times wider"
     amount = f"{change:+.2f}" if error < 0.05 else f"about {change:+.1f}"
@@ -134,8 +144,8 @@ def _refuse_different_data(models: Mapping[Hashable, pm.Model]) -> list[Hashable
         pair = seen[names[0]], seen[name]
         given = [standing_of(model).family.conditioning for model in pair]
         if given[0] != given[1]:
-            first, second = (repr(each) if each else "nothing" for each in given)
-            cause = f"the first is conditional on {first} and the second on {second}"
+            first, second = (each or "unconditional" for each in given)
+            cause = f"one likelihood is {first} and the other {second}"
         elif not (cause := _difference(*map(_observations, pair))):
             continue
         raise ValueError(

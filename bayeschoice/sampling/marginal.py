@@ -9,9 +9,11 @@ import pymc as pm
 
 from bayeschoice.data.columns import choices
 from bayeschoice.graphs.batches import UnbatchableError
+from bayeschoice.priors.jumps import has_spikes
 from bayeschoice.records import Record
 from bayeschoice.sampling import integrals, normalisation
 from bayeschoice.sampling.compiled import CompiledTarget
+from bayeschoice.sampling.importance import Density
 from bayeschoice.sampling.integrals import MOST_ERROR, Integral
 from bayeschoice.sampling.job import Job
 from bayeschoice.sampling.progress import Progress
@@ -123,7 +125,7 @@ def integrate(job: Job, method: str, most_error: float = MOST_ERROR) -> Integral
                 "of its values."
             )
     try:
-        target = job.target
+        target: Density = job.target
     except UnbatchableError:
         job.progress.stage("Compiling the density", slow=True)
         target = vars(job)["target"] = CompiledTarget(model)
@@ -132,7 +134,9 @@ def integrate(job: Job, method: str, most_error: float = MOST_ERROR) -> Integral
     if method == "exact":
         raise ValueError("This model's evidence has no closed form: use method='auto'.")
 
-    if reduction and method != "bridge" and (own := job.standing.family.sampled_evidence(job)):
+    if method == "auto" and has_spikes(model):
+        method = "bridge"  # a fitted proposal misses spikes, and its weights do not show it
+    if reduction and method == "auto" and (own := job.standing.family.sampled_evidence(job)):
         return Integral(*own)
 
     job.progress.stage("Finding the modes")

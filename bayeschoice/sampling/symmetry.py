@@ -173,4 +173,4 @@ def _is_exact(
     before = target.log_density(points)
     after = target.log_density(exchange.apply(target, points, orders))
     usable = np.isfinite(before) & np.isfinite(after)
-    return usable.mean() > 0.5 and np.allclose(after[usable], before[usable], 1e-9, 1e-4)
+    return bool(usable.mean() > 0.5) and np.allclose(after[usable], before[usable], 1e-9, 1e-4)

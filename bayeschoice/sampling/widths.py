@@ -25,7 +25,7 @@ _MOST_ERROR, _MOST_ROUGH_ERROR = 0.03, 0.3
 
 
 def unshared_defaults(models: Sequence[pm.Model]) -> list[list[str]]:
-    """For each model, the parameters whose default prior could be wider and is not in all."""
+    """For each model, the parameters whose default prior is not in all the models."""
     forms = [
         {
             name: PriorForm(prior.text, elements_of(model, name))
@@ -37,16 +37,19 @@ def unshared_defaults(models: Sequence[pm.Model]) -> list[list[str]]:
         [
             name
             for name, form in own.items()
-            if any(other.get(name) != form for other in forms) and _can_be_wider(model, name)
+            if any(other.get(name) != form for other in forms) and _is_default(model, name)
         ]
         for model, own in zip(models, forms, strict=True)
     ]
 
 
-def _can_be_wider(model: pm.Model, name: str) -> bool:
+def _is_default(model: pm.Model, name: str) -> bool:
     prior = model.priors_in_force[name]
-    if prior.given or prior.fixed or not prior.proper:
-        return False
+    return prior.proper and not (prior.given or prior.fixed)
+
+
+def can_be_wider(model: pm.Model, name: str) -> bool:
+    """Not if the prior is on a bounded range."""
     if (variable := _free_variable(model, name)) is None:
         return True
     support = inspection.support_of(variable)
@@ -79,21 +82,28 @@ def change(job: Job, names: Sequence[str], log_evidence: float) -> tuple[float, 
 def _log_ratio(model: pm.Model, names: Sequence[str]) -> Variable:
     """The log of the wider priors' density over that of the priors in force."""
     total = pt.zeros(())
-    for name in names:
-        prior = model.priors_in_force[name]
+    for prior in map(model.priors_in_force.get, names):
         x = model[prior.key]
-        support = inspection.support_of(x)
-        if inspection.kind_of(x) in _ON_LOG_SCALE:
-            centre = support_point(x)
-            narrow = centre * (x / centre) ** (1 / FACTOR)
-            log_slope = pt.log(narrow / x / FACTOR).sum()
-        else:
-            centre = support.lower if support else support_point(x)
-            factor = FACTOR**2 if prior.squared else FACTOR
-            narrow, log_slope = centre + (x - centre) / factor, -x.size * np.log(factor)
-        gain = pm.logp(x, narrow, warn_rvs=False) - pm.logp(x, x, warn_rvs=False)
-        total += gain.sum() + log_slope
+        wider = _wider_density(x, FACTOR**2 if prior.squared else FACTOR)
+        total += (wider - pm.logp(x, x, warn_rvs=False)).sum()
     return total
+
+
+def _wider_density(x: Variable, factor: float) -> Variable:
+    """The log density at x of its prior, stretched."""
+    op, kind = x.owner.op, inspection.kind_of(x)
+    if kind in _ON_LOG_SCALE:
+        centre = support_point(x)
+        narrow = centre * (x / centre) ** (1 / FACTOR)
+        return pm.logp(x, narrow, warn_rvs=False) + pt.log(narrow / x / FACTOR)
+    if kind in inspection.KINDS and inspection.KINDS[kind].parameters.endswith("scale"):
+        *others, scale = op.dist_params(x.owner)  # the others, such as a floor, stay as they are
+        wider = inspection.rebuilt(op, [*others, factor * scale], x.type.shape)
+        return pm.logp(wider, x, warn_rvs=False)
+    support = inspection.support_of(x)
+    centre = support.lower if support else support_point(x)
+    density = pm.logp(x, centre + (x - centre) / factor, warn_rvs=False)
+    return density - x.size / density.size * np.log(factor)
 
 
 def _by_reweighting(job: Job, names: Sequence[str]) -> tuple[float, float] | None:

@@ -88,7 +88,7 @@ class Enumeration:
             joined, *rest = (np.concatenate(pair, axis=-1) for pair in zip(*sides, strict=True))
             level, *parts, later = self._descend(joined, term + 1, *rest)
             out, within = (
-                Sums(level, *(part[..., half] for part in parts), later)
+                Sums._make([level, *(part[..., half] for part in parts), later])
                 for half in (slice(count), slice(count, None))
             )
         mean, square = np.empty(nodes.shape[1:]), np.empty(nodes.shape)

@@ -35,7 +35,7 @@ def block_of(prior: Prior, size: int) -> Block | None:
     if isinstance(first, Variable) and kind_of(first) == "multivariate_normal":
         mean, covariance = map(value_of, first.owner.inputs[-2:])
         return Block(np.broadcast_to(mean, size), np.linalg.cholesky(covariance), no_flat)
-    rows = []
+    rows: list[tuple[Any, ...]] = []
     for part in prior.parts:
         kind = kind_of(part) if isinstance(part, Variable) else None
         if isinstance(part, float):

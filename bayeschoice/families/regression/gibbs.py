@@ -6,6 +6,8 @@ resembles it, so that near-copies can change places. The chains are independent,
 disagreement is the Monte Carlo error.
 """
 
+from typing import Any
+
 import numpy as np
 from scipy.linalg.blas import dgemm
 from scipy.special import expit, logsumexp
@@ -105,9 +107,9 @@ def search(problem: Problem, keep: int, draws: int, rng: np.random.Generator) ->
     rounds, states, log_factors = [], [], []
     while True:
         chains.refresh()
-        sums = [0.0] * 4
+        sums: list[Any] = [0.0] * 4
         for _ in range(_PASSES_A_ROUND):
-            parts = (chains.one_pass(), *chains.moments())
+            parts: tuple[Any, ...] = (chains.one_pass(), *chains.moments())
             sums = [total + part / _PASSES_A_ROUND for total, part in zip(sums, parts, strict=True)]
             states.append(chains.state.copy())
             log_factors.append(chains.log_factor.copy())

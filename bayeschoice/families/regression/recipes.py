@@ -35,11 +35,8 @@ class ScaledNormal(Recipe):
             )
         size = len(table.design.names) + len(names) - 1
         covariance = self.covariance
-        if self.mean.shape not in ((), (size,)) or np.shape(covariance) not in (
-            (),
-            (size,),
-            (size, size),
-        ):
+        shapes = {self.mean.shape, () if covariance is None else covariance.shape[-1:]}
+        if not shapes <= {(), (size,)}:
             raise ValueError(
                 f"The prior on {', '.join(names)} covers {size} coefficients, but its mean or "
                 f"covariance has another size. The terms are {list(table.design.names)}."

@@ -76,7 +76,7 @@ class Table:
 
     def is_rounding(self, residual: float) -> bool:
         """Whether a residual vector of this length means that the fit is exact."""
-        return residual <= 16 * np.finfo(float).eps * float(np.linalg.norm(self.values))
+        return bool(residual <= 16 * np.finfo(float).eps * np.linalg.norm(self.values))
 
     def predictions(
         self, posterior: xr.Dataset, data: pd.DataFrame | None, rng: np.random.Generator
