@@ -5,6 +5,7 @@ import numpy as np
 from .draws import Batch
 from .montecarlo import (
     MAX_K,
+    SCREEN_FOR_MAX_K,
     UNESTIMABLE,
     USE_MEDIAN,
     Answers,
@@ -63,7 +64,8 @@ def linex(batch: Batch, a: float) -> Answers:
     powers = np.expm1(exponents)  # cannot overflow, and keeps its digits when a is tiny
     found = average(powers)
     log_mean = np.log1p(found.mean)
-    expected_loss = np.maximum(log_mean - exponents.mean(axis=(1, 2)), 0)
+    mean_exponent = exponents.mean(axis=(1, 2))
+    expected_loss = np.maximum(log_mean - mean_exponent, 0)
     answers = Answers.of(
         extreme - log_mean / a, expected_loss, found.mcse / (1 + found.mean) / abs(a)
     )
@@ -75,14 +77,16 @@ def linex(batch: Batch, a: float) -> Answers:
         f"does not exist: the {side} tail makes {quantity} infinite; {remedy}",
     )
     # Even where it is known to be finite, the average may lie beyond the farthest draw.
-    k = heaviness(np.exp(exponents), found.time).upper
+    ordered, time = np.sort(batch.rows), np.maximum(found.time, 1)
+    rising = ordered[:, ::-1] if a > 0 else ordered
+    k = heaviness_of_sorted(np.exp(-a * (rising - extreme[:, None])), time, SCREEN_FOR_MAX_K).upper
     too_heavy = f"{UNESTIMABLE}: a few draws carry {quantity}"
     answers.refuse(k > MAX_K, f"{too_heavy} ({{k}}); {remedy}, or a smaller |a|", k)
     # Where the other draws underflow there is no tail left to fit.
     few = 1 + found.mean < max(0.005, 5 / batch.rows.shape[1])
-    alone = few & (exponents.mean(axis=(1, 2)) < -30)
+    alone = few & (mean_exponent < -30)
     answers.refuse(alone, f"{too_heavy}; {remedy}, or a smaller |a|")
-    _judge_linear_loss(answers, batch, heaviness(batch.draws, found.time).k)
+    _judge_linear_loss(answers, batch, heaviness_of_sorted(ordered, time, SCREEN_FOR_MAX_K).k)
     return answers
 
 
@@ -117,7 +121,8 @@ def quantile(batch: Batch, under: float, over: float) -> Answers:
         if beyond < 1:
             answers.refuse(open_ended, f"the {level:g} quantile {UNESTIMABLE}: {remedy}")
         answers.remark(open_ended, f"few draws lie beyond it, so mcse is rough: {remedy}")
-    _judge_linear_loss(answers, batch, heaviness_of_sorted(ordered, np.maximum(time, 1)).k)
+    tails = heaviness_of_sorted(ordered, np.maximum(time, 1), SCREEN_FOR_MAX_K)
+    _judge_linear_loss(answers, batch, tails.k)
     return answers
 
 

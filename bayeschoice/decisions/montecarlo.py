@@ -14,6 +14,9 @@ from .draws import join_notes
 
 #: Above this Pareto k, no practical number of draws gives a reliable average.
 MAX_K = 0.7
+#: A tail is fitted only if its mean excess is this many times its median. An exponential tail
+#: has 1.44, k = 0.35 has 1.96 and k = 0.7 has 3.7.
+_SCREEN, SCREEN_FOR_MAX_K = 1.8, 2.2
 UNESTIMABLE = "cannot be estimated from these draws"
 USE_MEDIAN = "the median exists: use loss='absolute'"
 
@@ -123,7 +126,9 @@ def heaviness(block: np.ndarray, time: np.ndarray | None = None) -> Heaviness:
     return heaviness_of_sorted(np.sort(block.reshape(len(block), -1)), time)
 
 
-def heaviness_of_sorted(ordered: np.ndarray, time: np.ndarray) -> Heaviness:
+def heaviness_of_sorted(
+    ordered: np.ndarray, time: np.ndarray, screen: float = _SCREEN
+) -> Heaviness:
     size = ordered.shape[1]
     # Correlated draws need a longer tail; a few lengths only, so that rows are fitted together.
     stretch = np.clip(np.round(2 * time) / 2, 1, 3)
@@ -132,19 +137,18 @@ def heaviness_of_sorted(ordered: np.ndarray, time: np.ndarray) -> Heaviness:
     body = ordered[:, size - 1 - size // 20] - ordered[:, size // 20]
     for length in np.unique(lengths[lengths >= 10]):
         rows = np.flatnonzero(lengths == length)
-        lower[rows] = _upper_shape(-ordered[rows, length::-1], body[rows], time[rows])
-        upper[rows] = _upper_shape(ordered[rows, -length - 1 :], body[rows], time[rows])
+        lower[rows] = _upper_shape(-ordered[rows, length::-1], body[rows], time[rows], screen)
+        upper[rows] = _upper_shape(ordered[rows, -length - 1 :], body[rows], time[rows], screen)
     return Heaviness(lower, upper, np.sqrt(time / np.maximum(lengths, 1)))
 
 
-def _upper_shape(top: np.ndarray, body: np.ndarray, time: np.ndarray) -> np.ndarray:
+def _upper_shape(top: np.ndarray, body: np.ndarray, time: np.ndarray, screen: float) -> np.ndarray:
     excess = top[:, 1:] - top[:, :1]
     length = excess.shape[1]
     largest = excess[:, -1]
     crowd = np.minimum(np.ceil(5 * time) - 1, length).astype(int)  # more than repeats would make
     suspect = (
-        # An exponential tail has a mean of 1.44 medians, and one with k = 0.7 has 3.7.
-        (excess.mean(axis=1) > 1.8 * excess[:, length // 2])
+        (excess.mean(axis=1) > screen * excess[:, length // 2])
         # A small far mode fits a large k too, but unlike a heavy tail it ends in a crowd.
         & (largest > 3 * excess[:, -min(length, max(20, length // 8))])
         & (largest > 1.1 * excess[np.arange(len(top)), -crowd])
