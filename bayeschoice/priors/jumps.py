@@ -9,11 +9,9 @@ speed alone.
 import math
 
 import numpy as np
-import pymc as pm
 from scipy import special
 
-from bayeschoice.graphs.tape import value_of
-from bayeschoice.priors.sparse import SpreadSpikeRV
+from bayeschoice.priors.spike_space import SpikeSpace, has_spikes
 from bayeschoice.sampling.checks import LEAST_ESS
 from bayeschoice.sampling.job import MOST_BATCH_DIMENSIONS, Job, Run
 from bayeschoice.sampling.modes import find_modes
@@ -21,76 +19,16 @@ from bayeschoice.sampling.modes import find_modes
 #: Few enough that chains which do not mix fail the check on the ESS.
 _WALKERS = 200
 _NU = 5.0
+#: Below 1, or a jump that always succeeds would make the chains periodic.
+_JUMP_CHANCE = 0.8
 _CORRELATIONS = np.array([0, 0, 0.5, 0.8, 0.95])
 _WARM_SWEEPS, _MOST_THINNING, _OPERATIONS = 12, 64, 1e11
-
-
-def has_spikes(model: pm.Model) -> bool:
-    return any(isinstance(variable.owner.op, SpreadSpikeRV) for variable in model.free_RVs)
-
-
-class _Space:
-    """The target's coordinates, but with each spiked parameter as itself.
-
-    A state is a point, and a mask of the coordinates that are ``free``: not at their spike.
-    """
-
-    def __init__(self, job: Job) -> None:
-        self.target = target = job.target
-        rows = []
-        for variable in target.variables:
-            if isinstance(variable.owner.op, SpreadSpikeRV):
-                block, box = target.block(variable.name), job.model.rvs_to_transforms[variable]
-                ends = (box.lower, box.upper) if box else (-np.inf, np.inf)
-                shape = job.model[variable.name.removesuffix("_spread")].type.shape
-                fields = (*map(value_of, variable.owner.inputs[2:4]), *ends)
-                spread = [np.broadcast_to(field, shape).ravel() for field in fields]
-                rows.append([np.arange(block.start, block.stop), *spread])
-        spiked, self.at, self._half_gap, self._lower, self._upper = np.hstack(rows)
-        self.spiked = spiked.astype(int)
-
-    def coordinates(self, points: np.ndarray, sides: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The target's points, and the log Jacobians. ``sides`` run from -1 to 1 over a gap."""
-        spread = points[..., self.spiked] + sides * self._half_gap
-        floor, ceiling = np.isfinite(self._lower), np.isfinite(self._upper)
-        with np.errstate(all="ignore"):
-            below = np.log(np.where(floor, spread - self._lower, 1))
-            above = np.log(np.where(ceiling, self._upper - spread, 1))
-            length = np.log(np.where(floor & ceiling, self._upper - self._lower, 1))
-        moved = points.copy()
-        moved[..., self.spiked] = np.where(floor, below - above, np.where(ceiling, above, spread))
-        return moved, (length - below - above).sum(axis=-1)
-
-    def sides(self, points: np.ndarray, free: np.ndarray) -> np.ndarray:
-        return np.sign(points[..., self.spiked] - self.at) * free[..., self.spiked]
-
-    def log_density(self, points: np.ndarray, free: np.ndarray | None = None) -> np.ndarray:
-        free = np.ones(points.shape, bool) if free is None else free
-        sides = self.sides(points, free)
-        moved, log_jacobian = self.coordinates(points, sides)
-        gaps = ~free[..., self.spiked] @ np.log(2 * self._half_gap)
-        density = self.target.log_density(moved) + log_jacobian + gaps
-        # A free coordinate that is exactly at its spike would borrow the spike's density.
-        stray = ((sides == 0) & free[..., self.spiked]).any(axis=-1)
-        return np.where(np.isfinite(density) & ~stray, density, -np.inf)
-
-    def opened(self, starts: np.ndarray, rng: np.random.Generator) -> np.ndarray:
-        """Points of the target, moved into the slabs."""
-        values, points = self.target.constrain(starts), starts.copy()
-        names = [x.name for x in self.target.variables if isinstance(x.owner.op, SpreadSpikeRV)]
-        gap = np.hstack([values[name].reshape(len(starts), -1) for name in names]) - self.at
-        outside = np.abs(gap) - self._half_gap
-        room = np.array([self.at - self._lower, self._upper - self.at]) - self._half_gap
-        side = np.where(room[1] >= room[0], 1, -1)
-        nudge = side * np.minimum(room.max(axis=0), self._half_gap) * rng.uniform(0, 0.2, gap.shape)
-        points[:, self.spiked] = self.at + np.where(outside > 0, np.sign(gap) * outside, nudge)
-        return points
 
 
 class _Walkers:
     """The chains, and the normal approximation that guides them."""
 
-    def __init__(self, job: Job, space: _Space) -> None:
+    def __init__(self, job: Job, space: SpikeSpace) -> None:
         self._job, self._space, self._rng = job, space, job.rng
         starts = space.opened(job.starts(space.target), job.rng)
         modes = find_modes(space.log_density, starts, 1.5e9 / space.target.cost)
@@ -150,9 +88,10 @@ class _Walkers:
         self._accept(moved(length[:, None] * rng.standard_normal(free.shape)), free, 0 * length)
         return self.points
 
-    def _jump(self, index: int, at: float) -> None:
-        """Take one coordinate on or off its spike, and move the others to make up for it."""
-        rng, leaving, others = self._rng, ~self.free[:, index], self.free.copy()
+    def _jump(self, index: int, at: float, narrowness: float) -> None:
+        """Redraw one coordinate, mostly across to its other state, and move the rest to suit."""
+        rng, was_free, others = self._rng, self.free[:, index], self.free.copy()
+        is_free = was_free ^ (rng.random(_WALKERS) < _JUMP_CHANCE)
         others[:, index] = False
         link = self._precision[index] * others
         direction = -np.linalg.solve(self._among(others), link[..., None])[..., 0]
@@ -162,29 +101,26 @@ class _Walkers:
         value = self.points[:, index]
         centre = value - sd * (pull * scores).sum(axis=1) / pull[:, index]
         width = sd / np.sqrt(pull[:, index])
-        landing = np.where(leaving, centre + width * rng.standard_t(_NU, _WALKERS), at)
-        score = (np.where(leaving, landing, value) - centre) / width
-        log_proposal = (
-            -(_NU + 1) / 2 * np.log1p(score**2 / _NU)
-            - np.log(width * math.sqrt(_NU))
-            - special.betaln(0.5, _NU / 2)
-        )
+        share = narrowness**2 / (narrowness**2 + width**2)
+        slab, spike = (centre, width), (at + share * (centre - at), np.sqrt(share) * width)
+        onward, back = (np.where(free, slab, spike) for free in (is_free, was_free))
+        landing = onward[0] + onward[1] * rng.standard_t(_NU, _WALKERS)
         points = self.points + ((landing - value) / sd)[:, None] * direction * self._sd
-        points[:, index], others[:, index] = landing, leaving
-        self._accept(points, others, np.where(leaving, -log_proposal, log_proposal))
+        points[:, index], others[:, index] = landing, is_free
+        self._accept(points, others, _log_student(value, *back) - _log_student(landing, *onward))
 
     def sweep(self, count: int) -> None:
         for _ in range(count):
-            for index, at in zip(self._space.spiked, self._space.at, strict=True):
-                # Some chains sit a jump out, or one that always succeeds would make them periodic.
-                before = self.points, self.free, self._density
-                self._jump(index, at)
-                idle = self._rng.random(_WALKERS) < 0.2
-                for now, earlier in zip(
-                    (self.points, self.free, self._density), before, strict=True
-                ):
-                    now[idle] = earlier[idle]
+            for spike in self._space.spikes:
+                self._jump(*spike)
             self._wander()
+
+
+def _log_student(x: np.ndarray, centre: np.ndarray, width: np.ndarray) -> np.ndarray:
+    """At width 0 it is a point mass, with probability 1."""
+    scale = np.where(width > 0, width, 1) * math.sqrt(_NU)
+    density = -(_NU + 1) / 2 * np.log1p(((x - centre) / scale) ** 2) - np.log(scale)
+    return np.where(width > 0, density - special.betaln(0.5, _NU / 2), 0)
 
 
 def run(job: Job) -> Run | None:
@@ -192,10 +128,10 @@ def run(job: Job) -> Run | None:
     if not has_spikes(job.model) or job.target.size > MOST_BATCH_DIMENSIONS:
         return None
     job.progress.stage("Jumping between spikes and slabs", "evaluations")
-    space = _Space(job)
+    space = SpikeSpace(job)
     walkers, total, thin = _Walkers(job, space), job.chains * job.draws, 2
     length, size = math.ceil(total / _WALKERS), space.target.size
-    sweep_cost = _WALKERS * (len(space.spiked) + 3) * (space.target.cost + size**3 / 3 + 2000)
+    sweep_cost = _WALKERS * (len(space.spikes) + 3) * (space.target.cost + size**3 / 3 + 2000)
     while True:
         walkers.sweep(_WARM_SWEEPS * thin)
         states = []

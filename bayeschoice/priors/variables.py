@@ -84,6 +84,8 @@ def suited(
     if check:
         _check_form(name, distribution, shape, ndim_supp, supports[0].integer)
     variable = change_dist_size(distribution, shape[: len(shape) - ndim_supp])
+    # PyMC's mixtures lose their static shape, by which the rest of the package sizes things.
+    variable.type = variable.type.clone(shape=shape)
     if not check:
         return variable
     simplex = isinstance(inspection.transform_of(variable), SimplexTransform)

@@ -280,3 +280,20 @@ def test_dirichlet_process_checks_its_arguments_and_repeats():
     with pytest.warns(UserWarning):
         heavy = bc.estimate(bc.exact.dirichlet_process(DATA, "x", 1, pm.Cauchy.dist(0, 1)))
     assert np.isnan(heavy["estimate"]).all()
+
+
+def test_the_joint_default_can_be_widened_for_compare():
+    family, rng = (model := build("unknown variance")).family, np.random.default_rng(1)
+    assert family.wider_evidence([], 10, rng) == pytest.approx(bc.evidence(model).log)
+    wider = bc.priors.normal_inverse_gamma(DATA["z"].mean(), 0.0016, 2, 2 * DATA["z"].var())
+    expected = bc.evidence(build("unknown variance", priors={("theta", "sigma2"): wider})).log
+    assert family.wider_evidence(["theta"], 10, rng) == pytest.approx(expected)
+
+
+def test_a_mixture_of_dirichlets_is_exact():
+    shapes = np.array([[1, 9], [9, 1]])
+    prior = bc.priors.mixture([pm.Dirichlet.dist(a) for a in shapes])
+    model = build("multinomial", DATA[:1], {"theta": prior})
+    marginals = stats.betabinom.pmf(1, 10, *shapes.T)
+    assert bc.evidence(model).log == pytest.approx(math.log(marginals.mean()))
+    assert_mean(sampled(model)["theta"][..., 0], np.average([0.1, 0.5], weights=marginals))

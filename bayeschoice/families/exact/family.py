@@ -10,8 +10,8 @@ import pandas as pd
 import xarray as xr
 
 from bayeschoice.data import columns
-from bayeschoice.families.exact import statistics
 from bayeschoice.families.exact.layout import Layout
+from bayeschoice.families.exact.statistics import Moments, Statistic
 from bayeschoice.families.exact.tails import predictive_tails, tails_in_general, tails_of
 from bayeschoice.families.exact.updating import Blend, conjugate_prior
 from bayeschoice.family import Family, Reduction
@@ -33,7 +33,7 @@ class Conjugate(Family):
         self,
         model: FactoryModel,
         layout: Layout,
-        statistic: statistics.Statistic,
+        statistic: Statistic,
         known: Mapping[str, Any],
         observed: str,
     ) -> None:
@@ -101,6 +101,16 @@ class Conjugate(Family):
 
     def evidence(self, rng: np.random.Generator) -> tuple[float, float, str] | None:
         return (self.log_marginal, 0.0, "exact") if self.posterior else None
+
+    def wider_evidence(
+        self, names: Sequence[str], factor: float, rng: np.random.Generator
+    ) -> float | None:
+        """For the joint default on the mean and sigma; the general route covers the others."""
+        if len(self._priors["theta"].names) == 1 or not isinstance(self._statistic, Moments):
+            return None
+        return self._statistic.log_marginal_if_wider(
+            *(factor if name in names else 1 for name in ("theta", "sigma"))
+        )
 
     def annotate(self, posterior: xr.Dataset) -> None:
         record_all(posterior, self._tails)
