@@ -35,7 +35,7 @@ class Design:
     simulate
         From a generator, the true parameters and a size, a `Simulation`.
     sizes
-        Taken in turn. The first is the tiny one.
+        Taken in turn. If there are several, the first is the tiny one.
     fixed
         Parameters at which to measure the coverage of the default priors, at the second size.
     share

@@ -3,6 +3,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pymc as pm
 
 from calibration.families.hierarchies import KNOWN_ERRORS
 from calibration.laws import Law
@@ -10,8 +11,6 @@ from calibration.laws import Law
 
 def drop_jacobian(model):
     """The sampler works on log tau, whose Jacobian is tau: this potential cancels it."""
-    import pymc as pm
-
     with model:
         pm.Potential("dropped_jacobian", -pm.math.log(model["tau"]))
 

@@ -40,7 +40,9 @@ class Fit:
 
 def schedule(designs, check, count):
     """``count`` pairs of a design and an index. A longer schedule extends a shorter one."""
-    turns = [d for d in designs if check == RANKS or d.fixed for _ in range(d.share)]
+    designs = [design for design in designs if check == RANKS or design.fixed]
+    rounds = range(max(design.share for design in designs))
+    turns = [design for turn in rounds for design in designs if turn < design.share]
     taken = dict.fromkeys(map(str, turns), 0)
     for design in islice(cycle(turns), count):
         yield design, taken[str(design)]
@@ -69,7 +71,7 @@ def build(design, check, simulation):
 def fit(design, check, index):
     """A fit that raises an error or is marked is returned as such, and never tried again."""
     truth, simulation, rng = simulate(design, check, index)
-    tiny = check == RANKS and index % len(design.sizes) == 0
+    tiny = check == RANKS and len(design.sizes) > 1 and index % len(design.sizes) == 0
     result, start = Fit(check, design.factory, design.label, index, tiny), time.process_time()
     try:
         with warnings.catch_warnings(action="ignore", category=bc.SamplingWarning):

@@ -1,6 +1,9 @@
 """Proper priors, written once: NumPy draws from them, and the factories are told their names."""
 
 import numpy as np
+import pymc as pm
+
+import bayeschoice as bc
 
 #: NumPy's draw for each law, under the parameter names that PyMC and bayeschoice use.
 _DRAWS = {
@@ -31,8 +34,6 @@ class Law:
         return _DRAWS[self.name](rng, self.size, **self.parameters)
 
     def declared(self):
-        import pymc as pm
-
         return getattr(pm, self.name).dist(**self.parameters)
 
 
@@ -48,8 +49,6 @@ class NormalInverseGamma:
         return rng.normal(mean, np.sqrt(variance / n0)), variance
 
     def declared(self):
-        import bayeschoice as bc
-
         return bc.priors.normal_inverse_gamma(*self.parameters)
 
 
@@ -61,15 +60,38 @@ class Mixture:
         return self.laws[rng.choice(len(self.laws), p=self.weights)].draw(rng)
 
     def declared(self):
-        import bayeschoice as bc
-
         return bc.priors.mixture([law.declared() for law in self.laws], self.weights)
+
+
+class SpikeAndSlab:
+    """Each element is 0 or, with even odds, a draw of the slab."""
+
+    def __init__(self, slab):
+        self.slab = slab
+
+    def draw(self, rng):
+        return self.slab.draw(rng) * rng.integers(2, size=self.slab.size)
+
+    def declared(self):
+        return bc.priors.mixture([0, self.slab.declared()], [0.5, 0.5])
+
+
+class Coefficients:
+    """A prior of ``bc.regression``. It depends on sigma and the design, so the simulator draws."""
+
+    def __init__(self, name, *parameters):
+        self.name, self.parameters = name, parameters
+
+    def declared(self):
+        return getattr(bc.regression, self.name)(*self.parameters)
 
 
 def draw(priors, rng):
     """One value of each parameter. A prior on ``sigma2`` gives ``sigma``."""
     values = {}
     for key, law in priors.items():
+        if isinstance(law, Coefficients):
+            continue
         drawn = law.draw(rng)
         values |= dict(zip(key, drawn, strict=True)) if isinstance(key, tuple) else {key: drawn}
     return {

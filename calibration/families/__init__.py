@@ -1,11 +1,14 @@
 """The designs of each family. Their simulators and likelihoods use NumPy and SciPy alone."""
 
-from calibration.families import exact, hierarchies, series
+from calibration.families import capture, exact, hierarchies, mixtures, regression, series
 
 FAMILIES = {
     "exact": exact.DESIGNS,
     "hierarchies": hierarchies.DESIGNS,
     "series": series.DESIGNS,
+    "regression": regression.DESIGNS,
+    "capture": capture.DESIGNS,
+    "mixtures": mixtures.DESIGNS,
 }
 
 
