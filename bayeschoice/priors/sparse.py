@@ -57,7 +57,9 @@ def _spread_logp(op: SpreadSpikeRV, values: Any, rng: Any, *inputs: Any, **_: An
     # The slab is not evaluated at the spike, where its gradient may be undefined.
     value = pt.where(inside, support_point(slab), _closed_up(spread, at, half_gap))
     outside = pt.log(inclusion) + pm.logp(slab, value)
-    return pt.where(inside, pt.log((1 - inclusion) / (2 * half_gap)), outside)
+    # nutpie will not start where a gradient is zero. The ripple leaves the gap's mass unchanged.
+    ripple = pt.log1p(1e-4 * pt.sin(np.pi * (spread - at) / half_gap))
+    return pt.where(inside, pt.log((1 - inclusion) / (2 * half_gap)) + ripple, outside)
 
 
 @_support_point.register(SpreadSpikeRV)
