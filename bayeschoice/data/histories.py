@@ -54,7 +54,7 @@ def history_fault(codes: Sequence[str], length: int, one_site: bool) -> tuple[st
     for code in codes:
         if not _LABEL.fullmatch(code):
             return f"has the stray code {code!r}", (
-                "Write 0 for not seen, . for not sampled, and 1 or a site's letter or digit for seen"
+                "Write 0 for not seen, . for not sampled, and 1 or a site's code for seen"
             )
     if len(codes) != length:
         return f"has {len(codes)} occasions, where the others have {length}", (
@@ -92,8 +92,8 @@ def read_histories(
         occasions = pd.Index(labels if len(labels) == length else range(1, length + 1))
     if not 2 <= len(occasions) <= MOST_OCCASIONS:
         raise ValueError(
-            f"The histories have {len(occasions)} occasion(s), and need from 2 to {MOST_OCCASIONS}. "
-            "Name one column of whole histories or a list of columns, and pool occasions if need be."
+            f"The histories have {len(occasions)} occasion(s), and need 2 to {MOST_OCCASIONS}. "
+            "Name one column of whole histories or a list of columns, or pool occasions."
         )
     sites = sorted({code for codes in distinct for code in codes} - {"0", "."})
     if numbered := all(map(_WHOLE.fullmatch, sites)):

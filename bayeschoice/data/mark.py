@@ -64,6 +64,8 @@ def read_mark(
     1    0110     -1    male
     """
     text = Path(path).read_text(encoding=encoding, errors="replace")
+    if "\0" in text:
+        raise ValueError("The file has null bytes. If it is UTF-16, pass encoding='utf-16'.")
     records = list(_records(_without_comments(text)))
     if not records:
         raise ValueError("The file has no records. Each looks like '0110 3;'.")
@@ -125,8 +127,6 @@ def _numbers(records: list[_Record]) -> np.ndarray:
     histories = {record.history for record in records}
     faults = {history: history_fault(history, length, one_site=False) for history in histories}
     for line, history, numbers in records:
-        if "\0" in history:
-            raise ValueError(f"Line {line} has null bytes. Try encoding='utf-16'.")
         if fault := faults[history]:
             raise ValueError(f"Line {line}: {history[:80]!r} {fault[0]}. {fault[1]}.")
         for number in numbers:

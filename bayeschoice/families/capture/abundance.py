@@ -54,9 +54,9 @@ def integer_power(exponent: float) -> Variable:
 
 def on_integers(prior: Any) -> Any:
     """A flat or power prior as the same function of an integer. Other priors stay as they are."""
-    if inspection.is_distribution(prior) and prior.ndim == 0:
-        if inspection.kind_of(prior) in ("flat", "half_flat", "power"):
-            return integer_power(float(inspection.parameters_of(prior).get("a", 0)))
+    scalar = inspection.is_distribution(prior) and prior.ndim == 0
+    if scalar and inspection.kind_of(prior) in ("flat", "half_flat", "power"):
+        return integer_power(float(inspection.parameters_of(prior).get("a", 0)))
     return prior
 
 

@@ -174,7 +174,7 @@ def _refuse_impossible_moves(
         reachable = np.where(codes[:, None] > 0, here, reachable)
     if (bad := impossible[histories.pattern_of_row] & (histories.counts > 0)).any():
         raise ValueError(
-            f"Row {frame.index.tolist()[bad.argmax()]!r} has a history that needs a forbidden move. "
+            f"Row {frame.index.tolist()[bad.argmax()]!r} needs a forbidden move. "
             "Correct it, or allow the move."
         )
 

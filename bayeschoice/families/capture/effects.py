@@ -23,12 +23,13 @@ MOST_CELLS = 5_000
 #: The prior sd of a change in the logit, across one level or one sd of a covariate.
 SLOPE_SD = 1.5
 _NAME = r"(?:[^\W\d]\w*|`[^`]+`)"
+_PLAIN = re.compile(rf"1|C\({_NAME}\)")
 _CROSSED = re.compile(rf"{_NAME}(?:\s*[*:]\s*{_NAME})*")
 
 
 @dataclass(frozen=True, eq=False)
 class Effect:
-    """One of ``phi``, ``p`` and ``psi``, with its ``covariates`` and its labelled ``dimensions``."""
+    """One of ``phi``, ``p`` and ``psi``, with its covariates and labelled ``dimensions``."""
 
     name: str
     covariates: Mapping[str, Covariate]
@@ -47,8 +48,10 @@ class Effect:
             parsed = terms.parse(formula, source.frame.iloc[:, :0])[1]
             roles = terms.columns_used(factor for term in parsed for factor in term.factors)
             names = {k: v == {"levels"} for k, v in roles.items() if "function" not in v}
-            plain = re.sub(rf"C\(\s*({_NAME})\s*\)", r"\1", text)
-            crossed = bool(_CROSSED.fullmatch(plain))
+            plain = all(
+                _PLAIN.fullmatch(x.expr) or x.expr in roles for t in parsed for x in t.factors
+            )
+            crossed = plain and max((term.degree for term in parsed), default=-1) == len(names)
         covariates = {k: source.find(k, at_end, as_labels) for k, as_labels in names.items()}
         crossed &= all(each.categorical for each in covariates.values())
         dimensions = {}
@@ -157,7 +160,7 @@ def cell_parameter(effect: Effect) -> Parameter:
 
 
 def in_cell_order(name: str, prior: Any, dimensions: Mapping[str, pd.Index]) -> Any:
-    """A table of priors as one flat list: nested lists, or dicts by label, in the dimensions' order."""
+    """A table of priors as one flat list. It nests lists, or dicts by label, by dimension."""
     if isinstance(prior, pd.DataFrame):
         prior = prior.to_dict(orient="index")
     if isinstance(prior, np.ndarray):

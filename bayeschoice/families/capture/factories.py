@@ -44,7 +44,7 @@ def cormack_jolly_seber(
         A text column such as "0110", or a list of columns with one for each occasion. A "." marks
         an occasion that was not sampled.
     count
-        The column of how many animals share the row: negative if they were lost at the last capture.
+        The column of how many animals share the row: negative if lost at their last capture.
     survival, capture
         Formulas for ``phi`` and ``p``, in ``time``, ``trend``, ``since_marking``, and the columns
         of ``data`` and ``occasions``.
@@ -53,7 +53,7 @@ def cormack_jolly_seber(
     occasions
         Covariates, with a row for each occasion or for each interval.
     marking_classes
-        The number of levels of ``since_marking``, the last for all later steps. 2 models transients.
+        The levels of ``since_marking``, the last for all later steps. 2 allows for transients.
     priors
         For ``phi`` and ``p``; in a regression for ``phi_intercept``, ``phi_beta`` and those of p.
 

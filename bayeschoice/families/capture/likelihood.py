@@ -13,7 +13,7 @@ from .effects import logistic
 
 
 def step_rates(values: Mapping[str, Any], timed: bool = True) -> tuple[Any, Any, Any]:
-    """Survival, movement and capture for each kind of step, from parameters and a study's design."""
+    """Survival, movement and capture for each kind of step, from parameters and a design."""
     phi, p = (
         logistic(name, values, values[f"{name}_matrix"])
         if f"{name}_matrix" in values

@@ -21,7 +21,7 @@ class Study:
         The kind of each record's steps. Steps of one kind have the same probabilities.
     design
         For each kind of step: its ``length``, whether its end was ``sampled``, and by site the
-        ``phi_index``, ``p_index`` and ``psi_index``. A regression adds ``phi_matrix``, ``p_matrix``.
+        ``phi_index``, ``p_index`` and ``psi_index``. A regression adds its ``_matrix``.
     """
 
     codes: np.ndarray
@@ -67,7 +67,7 @@ class Study:
         end = np.where(last, occasions, np.roll(start, -1))
         kept = ~(last & self.lost[record]) & (start < occasions - 1) & (self.animals[record] > 0)
         fields = (record, start, site, end, np.where(last, 0, np.roll(site, -1)))
-        return Releases(*(field[kept] for field in fields), self.animals[record[kept]])
+        return Releases(*(field[kept] for field in (*fields, self.animals[record])))
 
 
 @dataclass(frozen=True, eq=False)

@@ -207,7 +207,7 @@ class OpenPopulation(Family):
         return {self._observed: by_animal(terms, self._record_of_row, self._histories.counts)}
 
     def rates(self, draws: Values, width: int) -> Iterator[list[np.ndarray]]:
-        """Survival, movement and capture, for a few draws at a time if each takes ``width`` values."""
+        """Survival, movement and capture, in batches of draws that each take ``width`` values."""
         evaluate = self._evaluator(lambda *rates: list(rates))
         step = max(1, _VALUES_AT_ONCE // width)
         for start in range(0, len(draws["p"]), step):
