@@ -67,8 +67,8 @@ class HillFit:
         cells = len(self.centres)
         terms = 1 if cells < _MIN_CELLS else 3 if cells < 12 else 4
         offsets = self.centres[None, :] - self.centres[:, None]
-        powers = np.vander(offsets.ravel(), 2 * terms - 1, increasing=True)
-        powers = powers.reshape(cells, cells, -1)
+        flat = np.vander(offsets.ravel(), 2 * terms - 1, increasing=True)
+        powers = flat.reshape(cells, cells, -1)
         weights = np.exp(-0.5 * np.minimum((offsets[:, None] / bandwidths[:, None]) ** 2, 200))
         weights *= self.effective
         degrees = np.arange(terms)

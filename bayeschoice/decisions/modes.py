@@ -64,7 +64,7 @@ class _Summit(NamedTuple):
 def _summit(draws: np.ndarray, fit: HillFit) -> _Summit:
     """Errors by smoothing noisy copies of the fit, and bias from a narrower bandwidth."""
     inside = (draws >= fit.values[0]) & (draws <= fit.values[-1])
-    middle = fit.values[np.searchsorted(np.cumsum(fit.counts), fit.counts.sum() / 2)]
+    low_quartile, middle, high_quartile = np.quantile(draws[inside], [0.25, 0.5, 0.75])
     time = correlation_time((np.sign(draws - middle) * inside)[None])[0]
     repeats = (fit.counts @ fit.counts) / fit.counts.sum()
     # A fixed seed makes the answer a function of the draws.
@@ -76,8 +76,10 @@ def _summit(draws: np.ndarray, fit: HillFit) -> _Summit:
     # At a kink the bias falls slowly with the bandwidth: two steps remove less than half of it.
     shifts = [fit.summit(fit.finer(steps)) - fit.summit(fit.choice) for steps in (2, 3)]
     bias = np.hypot(2 * shifts[0], 1.2 * shifts[1])
-    if fit.mode in fit.values[[0, -1]]:  # a boundary stays where it is
-        bias = 0.0
+    if fit.mode in fit.values[[0, -1]]:
+        # Smoothing cannot move a boundary, but a shallow peak may have been taken for one.
+        shallow = scatter > 0.15 * (high_quartile - low_quartile)
+        bias = scatter / 2 if shallow else 0.0
     # The summit is found as a rank, and the draw of that rank has an error of its own.
     rank = np.searchsorted(fit.values, fit.mode)
     step = 2 + np.sqrt(rank * (1 - rank / len(fit.values)) * max(time / fit.counts.mean(), 1))

@@ -58,7 +58,7 @@ def _deepest_valley(
     if size < 4 * _MIN_PEAK:
         return None
     lengths = 2 ** np.arange(int(np.log2(size / 2)) + 1)
-    starts = [np.arange(0, size - length, max(1, length // 2)) for length in lengths]
+    starts = [np.arange(0, size - length, (length + 1) // 2) for length in lengths]
     first, length = np.concatenate(starts), lengths.repeat([len(s) for s in starts])
     last = first + length
     mass, effective = runs(counts, first, last)
