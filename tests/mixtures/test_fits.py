@@ -58,6 +58,13 @@ def test_too_many_components_give_a_sound_density_and_say_so():
     assert bc.estimate(idata, "mu")["note"].str.contains("not separately identified").all()
 
 
+def test_the_note_survives_a_partial_trace():
+    model = bc.normal_mixture(simulated(100, [0], [1]), "y", 3)
+    idata = bc.sample(model, draws=3, chains=1, var_names="mu", random_seed=1)
+    assert "not separately identified" in idata.posterior.attrs["note"]
+
+
+@pytest.mark.slow
 def test_a_potential_that_ignores_labels_leaves_them_resolved():
     data = bc.datasets.load("galaxies").assign(y=lambda d: d["velocity"] / 1000)
     priors = {"mu": pm.Normal.dist(20, 10), "sigma2": pm.InverseGamma.dist(3, 20)}

@@ -1,5 +1,6 @@
 """What the shared code may ask of a normal mixture."""
 
+import json
 import math
 from collections.abc import Hashable, Mapping, Sequence
 from itertools import permutations
@@ -21,13 +22,12 @@ from bayeschoice.priors.inspection import kind_of
 from bayeschoice.priors.normal_inverse_gamma import NormalInverseGamma
 from bayeschoice.priors.tails import posterior_tails, record_all
 from bayeschoice.sampling.job import Job, Method
-from bayeschoice.trace import EVERY_ELEMENT, Tails, record_notes
+from bayeschoice.trace import EVERY_ELEMENT, LIGHT, Tails, record_notes
 
 #: Beyond this many rows Gibbs sweeps are dear, and the importance sampler goes first.
 _GIBBS_ROWS = 600
 _MOST_STARTS = 48
 _WATCHED_LEVELS = np.array([0.03, 0.2, 0.4, 0.6, 0.8, 0.97])
-_LEAST_JUDGED_DRAWS = 20
 #: Priors whose density does not vanish at 0.
 _REACHING_ZERO = ("halfnormal", "halfcauchy", "halfstudentt", "exponential")
 
@@ -116,6 +116,9 @@ class NormalMixture(Family):
             watched["the density"] = components.log_density(self.data.quantiles(_WATCHED_LEVELS))
         return watched
 
+    def unidentified(self, values: Mapping[Any, Any]) -> list[int]:
+        return np.flatnonzero(~labels.identified(self.standard(values), self.data)).tolist()
+
     def annotate(self, posterior: xr.Dataset) -> None:
         record_all(posterior, self._tails())
         present = [name for name in (*NAMES, "sigma2") if name in posterior]
@@ -126,13 +129,13 @@ class NormalMixture(Family):
             )
             for name in present:
                 record_notes(posterior.variables[name], {EVERY_ELEMENT: note})
-        count = posterior.sizes["chain"] * posterior.sizes["draw"]
-        if self.k == 1 or not set(NAMES) <= set(present) or count < _LEAST_JUDGED_DRAWS:
-            return
-        doubtful = np.flatnonzero(~labels.identified(self.standard(posterior), self.data))
-        if doubtful.size:
+        if samplers.UNIDENTIFIED in posterior.attrs:
+            doubtful = json.loads(posterior.attrs.pop(samplers.UNIDENTIFIED))
+        else:
+            doubtful = self.unidentified(posterior) if set(NAMES) <= set(present) else []
+        if doubtful:
             posterior.attrs["note"] = note = (
-                f"components {doubtful.tolist()} are not separately identified: rely on the "
+                f"components {doubtful} are not separately identified: rely on the "
                 "predictive density, or try a smaller k"
             )
             for name in present:
@@ -154,7 +157,7 @@ class NormalMixture(Family):
             own = {"sigma": posterior_tails(priors["sigma"], moments and moments + pooled)}
             if self.k > 1 or priors["mu"].tails.moments == math.inf:
                 own["mu"] = priors["mu"].tails
-        return own | {"weights": Tails(math.inf, math.inf, math.inf)}
+        return own | {"weights": LIGHT}
 
     def evidence(self, rng: np.random.Generator) -> tuple[float, float, str] | None:
         log = enumerated_evidence(self)

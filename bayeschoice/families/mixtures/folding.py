@@ -89,7 +89,13 @@ class Folded:
         """Find the ``sound`` modes that matter above the starts, and a key that suits the best."""
         starts = self.folded(starts)
         starts = starts[np.unique(starts.round(6), axis=0, return_index=True)[1]]
-        self._summed(starts[:1])  # measures the cost
+        densities = self._labellings(starts)  # also measures the cost
+        if not self._symmetric and np.isfinite(densities).any():
+            # Most of the climb needs only each start's best labelling.
+            starts = self._permuted(starts, self._orders[densities.argmax(axis=0)])
+            budget = _SEARCH_OPERATIONS / self.target.cost
+            climbs = find_modes(self.target.log_density, starts, budget)
+            starts = np.array([mode.point for mode in climbs])
         found = find_modes(self._summed, starts, _SEARCH_OPERATIONS / self.cost)
         if found:
             usable = sound(self.target.constrain(np.array([mode.point for mode in found])))
@@ -121,7 +127,7 @@ class Folded:
     def _keys(self, points: np.ndarray) -> np.ndarray:
         if not self._blocks:
             return self._log_weights(points)
-        return sum(c * points[:, block] for c, block in zip(self._key, self._blocks, strict=True))
+        return np.stack([points[:, block] for block in self._blocks], axis=2) @ self._key
 
     def _log_weights(self, points: np.ndarray) -> np.ndarray:
         """PyMC's simplex coordinates are the centred log weights, without the last."""

@@ -30,10 +30,11 @@ class Chains:
         progress: Progress,
     ) -> None:
         self._states = np.ascontiguousarray(np.stack(starts, axis=1))
-        self._arguments = data.values, data.counts, np.array(prior), shared, not exchangeable, rng
+        rows = np.repeat(data.values, data.counts)
+        self._arguments = rows, np.array(prior), shared, not exchangeable, rng
         self._progress = progress
         #: The work of one sweep of one chain, in terms of the likelihood.
-        self.cost = (len(data.values) + 30) * starts.k + data.size
+        self.cost = (data.size + 30) * starts.k + data.size
 
     def advance(self, draws: int, thin: int) -> np.ndarray:
         """Further draws, shaped (chain, draw, parameter, component)."""
@@ -48,14 +49,15 @@ class Chains:
 
 @cache
 def _kernel() -> Callable[..., None]:
+    options = {"error_model": "numpy", "fastmath": {"contract", "reassoc"}}
     try:
-        return numba.njit(_sweeps, cache=True, error_model="numpy")
+        return numba.njit(_sweeps, cache=True, **options)
     except RuntimeError:  # Numba found no folder that it may write to
-        return numba.njit(_sweeps, error_model="numpy")
+        return numba.njit(_sweeps, **options)
 
 
 def _sweeps(
-    state: np.ndarray, kept: np.ndarray, thin: int, values: np.ndarray, counts: np.ndarray,
+    state: np.ndarray, kept: np.ndarray, thin: int, values: np.ndarray,
     prior: np.ndarray, shared: bool, shuffle: bool, rng: np.random.Generator,
 ) -> None:  # fmt: skip
     # Plain loops over scalars: every NumPy function used here would lengthen the compilation.
@@ -63,8 +65,9 @@ def _sweeps(
     weights, mu, sigma = state[0], state[1], state[2]
     alpha, mean, precision, n0 = prior[0], prior[1], prior[2], prior[3]
     power, wall, slope, rate = prior[4], prior[5], prior[6], prior[7]
-    work, odds = np.empty((6, k)), np.empty((k + 2, _TILE))
-    heights, sharpness, tops, totals = work[0], work[1], odds[k], odds[k + 1]
+    work, odds, scratch = np.empty((6, k)), np.empty((k, _TILE)), np.empty((3, _TILE))
+    heights, sharpness = work[0], work[1]
+    tops, totals, taken = scratch[0], scratch[1], scratch[2]
     sizes, sums, squares = work[3], work[4], work[5]
     for sweep in range(kept.shape[0] * thin):
         for j in range(k):
@@ -74,7 +77,7 @@ def _sweeps(
 
         # Allocations. Sums are taken about the old means, so that nothing cancels.
         for start in range(0, values.shape[0], _TILE):
-            tile, repeats = values[start : start + _TILE], counts[start : start + _TILE]
+            tile = values[start : start + _TILE]
             length = tile.shape[0]
             for i in range(length):
                 tops[i], totals[i] = -math.inf, 0.0
@@ -95,14 +98,20 @@ def _sweeps(
                         e *= e
                     odds[j, i] = totals[i] = totals[i] + e
             for i in range(length):
-                for _ in range(repeats[i]):
-                    level, owner = rng.random() * totals[i], 0
-                    for j in range(k - 1):
-                        owner += odds[j, i] <= level
-                    gap = tile[i] - mu[owner]
-                    sizes[owner] += 1.0
-                    sums[owner] += gap
-                    squares[owner] += gap * gap
+                totals[i] *= rng.random()
+                taken[i] = 0.0
+            for j in range(k):
+                size, first, second, centre = 0.0, 0.0, 0.0, mu[j]
+                for i in range(length):
+                    reached = 1.0 if totals[i] <= odds[j, i] else 0.0
+                    owns, taken[i] = reached - taken[i], reached
+                    gap = tile[i] - centre
+                    size += owns
+                    first += owns * gap
+                    second += owns * gap * gap
+                sizes[j] += size
+                sums[j] += first
+                squares[j] += second
 
         # Weights and means. Then squares and sizes become what bears on each sd.
         total = 0.0

@@ -1,6 +1,8 @@
 """A mixture's own methods: Gibbs sampling, and importance sampling over one labelling."""
 
+import json
 import math
+from dataclasses import replace
 from typing import TYPE_CHECKING, Any, cast
 
 import numpy as np
@@ -21,13 +23,15 @@ if TYPE_CHECKING:
 _MOST_TERMS = 8e9
 #: Small samples start with this many terms between draws, since that costs less than a check.
 _TERMS_PER_DRAW, _MOST_FIRST_THINNING = 6500, 10
-_WARM_UP, _MOST_GROWTH, _MARGIN = 100, 8, 1.5
+_WARM_UP, _MOST_GROWTH, _MARGIN = 60, 8, 1.5
 #: Chains start in the modes whose rough mass is within this many logs of the best.
 _RIVAL = 7.0
 #: R-hat above which chains are taken to be stuck apart, once they have run this much longer.
 _STUCK, _PATIENCE = 1.2, 8
 #: An sd this far below the data's resolution marks a spike on tied values.
 _SPIKE = 1e-3
+#: Attribute of a run. It is judged there, since the trace may keep only some draws and variables.
+UNIDENTIFIED = "unidentified"
 
 
 def _family(job: Job) -> "NormalMixture":
@@ -56,7 +60,7 @@ def gibbs(job: Job) -> Run | None:
         growth = min(wanted, _MOST_GROWTH, int(_MOST_TERMS / (4000 * thin * chains.cost)))
         stuck = run.attrs["r_hat"] > _STUCK and thin >= _PATIENCE * first
         if not run.problems or growth < 2 or stuck:
-            return run
+            return _with_doubts(job, run)
         more = chains.advance((growth - 1) * job.draws, thin)
         kept = np.concatenate([kept, more], axis=1)[:, growth - 1 :: growth]
         thin *= growth
@@ -64,7 +68,13 @@ def gibbs(job: Job) -> Run | None:
 
 def folded_importance(job: Job) -> Run | None:
     view = _folded(job)
-    return importance.run(job, view.modes, view) if view else importance.run(job)
+    run = importance.run(job, view.modes, view) if view else importance.run(job)
+    return _with_doubts(job, run) if run and job.standing.unchanged else run
+
+
+def _with_doubts(job: Job, run: Run) -> Run:
+    doubtful = _family(job).unidentified(Draws(job.model, run.values, job.chains * job.draws))
+    return replace(run, attrs=run.attrs | {UNIDENTIFIED: json.dumps(doubtful)})
 
 
 def evidence(job: Job) -> tuple[float, float, str] | None:
