@@ -8,10 +8,10 @@ def hormone():
     return bc.datasets.load("lh")
 
 
-def nile_with_gaps():
-    nile = bc.datasets.load("nile").drop(index=[20, 21, 60]).astype({"flow": float})
-    nile.loc[40, "flow"] = np.nan
-    return nile.assign(dam=nile["year"] >= 1899)
+def huron_with_gaps():
+    huron = bc.datasets.load("lake_huron").drop(index=[20, 21, 60])
+    huron.loc[40, "level"] = np.nan
+    return huron.assign(late=huron["year"] >= 1930)
 
 
 CASES = [
@@ -41,13 +41,14 @@ CASES = [
     ),
     Case(
         "arma",
-        nile_with_gaps,
-        ("flow",),
-        options={"p": 1, "q": 1, "d": 1, "time": "year", "covariates": "dam"},
+        huron_with_gaps,
+        ("level",),
+        options={"p": 1, "q": 1, "time": "year", "covariates": "late"},
         variables=("mu", "sigma", "beta", "rho", "pacf", "theta", "ma_pacf"),
         watch="beta",
-        required=("flow", "year", "dam"),
-        units=("flow",),
-        scales=("mu", "sigma", "beta"),
+        required=("level", "year", "late"),
+        units=("level",),
+        locations=("mu",),
+        scales=("sigma", "beta"),
     ),
 ]

@@ -149,3 +149,23 @@ def interval_nodes(count):
     """Nodes on (-1, 1) that crowd towards the ends, and the logs of their weights."""
     angles = (np.arange(count) + 0.5) * np.pi / count
     return -np.cos(angles), np.log(np.sin(angles))
+
+
+def stationary_start(head, sigma, rho):
+    """The log density of the first p values, plus that of rho under uniform partials.
+
+    The lag is the last axis. Constants are left out.
+    """
+    p, found = rho.shape[-1], np.zeros(sigma.shape)
+    with np.errstate(all="ignore"):
+        log_precision = 0.0
+        for k in range(p, 0, -1):
+            pacf = rho[..., -1]
+            found -= k // 2 * np.log(1 - pacf) + (k - 1) // 2 * np.log(1 + pacf)
+            rho = (rho[..., :-1] + rho[..., -1:] * rho[..., -2::-1][..., : k - 1]) / (
+                1 - rho[..., -1:] ** 2
+            )
+            log_precision += np.log(1 - pacf**2)
+            error = head[..., k - 1] - (rho * head[..., : k - 1][..., ::-1]).sum(axis=-1)
+            found += (log_precision - np.exp(log_precision) * (error / sigma) ** 2) / 2
+    return np.nan_to_num(found, nan=-np.inf) - p * np.log(sigma)

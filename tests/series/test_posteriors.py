@@ -134,11 +134,27 @@ def test_ar12_on_the_sunspots_needs_no_compiling():
 
 @pytest.mark.slow
 def test_ar12_on_the_sunspots_agrees_with_a_long_nuts_run():
-    ours = bc.sample(sunspots(), random_seed=1)["posterior"]
-    long = bc.sample(sunspots(), draws=2500, method="nuts", random_seed=2)["posterior"]
-    for name in ("mu", "sigma", "rho", "pacf"):
-        assert_mean(ours[name], *mean_and_error(long[name]))
-        assert_same_distribution(ours[name], long[name])
+    """NUTS on a plain regression, weighted by the first values' density and the prior of rho."""
+    y = bc.datasets.load("sunspots_yearly")["sunspots"].to_numpy()
+    windows = np.lib.stride_tricks.sliding_window_view(y - y.mean(), 13)[:, ::-1].copy()
+    with pm.Model():
+        shift, rho = pm.Normal("shift", 0, 2.5 * y.std()), pm.Flat("rho", shape=12)
+        mean = shift + (windows[:, 1:] - shift) @ rho
+        pm.Normal("y", mean, pm.HalfNormal("sigma", 2.5 * y.std()), observed=windows[:, 0])
+        long = pm.sample(15_000, chains=4, cores=1, random_seed=1, progressbar=False)["posterior"]
+    shift, sigma, rho = (long[name].values for name in ("shift", "sigma", "rho"))
+    log_weights = oracles.stationary_start(y[:12] - y.mean() - shift[..., None], sigma, rho)
+    weights = np.exp(log_weights - log_weights.max())[..., None]
+    weights /= weights.mean()
+
+    posterior = bc.sample(sunspots(), random_seed=1)["posterior"]
+    ours = np.dstack([posterior["mu"] - y.mean(), posterior["sigma"], posterior["rho"]])
+    theirs = np.dstack([shift, sigma, rho])
+    for cut in np.quantile(ours, [0.05, 0.25, 0.5, 0.75, 0.95], axis=(0, 1)):
+        share = (weights * (theirs < cut)).mean(axis=(0, 1))
+        error = mean_and_error(weights * ((theirs < cut) - share))[1]
+        assert error.max() < 0.015
+        assert_mean(ours < cut, share, error)
 
 
 @pytest.mark.parametrize("orders", [(3, 0), (0, 3), (2, 1)])
@@ -216,3 +232,13 @@ def test_evidence_compares_orders_down_to_white_noise():
         assert found[name] == pytest.approx(expected[name] - expected["noise"], abs=allowed)
     with pytest.raises(ValueError, match="given the first"):
         bc.compare(models | {"walk": bc.arma(data, "lh", 0, 0, d=1)})
+
+
+def test_a_shift_of_1e9_leaves_a_differenced_series_with_gaps_alone():
+    nile = bc.datasets.load("nile").drop(index=[1, 20, 21, 60])
+    plain, shifted = (
+        bc.sample(bc.arma(data, "flow", 0, 1, d=1, time="year"), random_seed=seed)["posterior"]
+        for seed, data in enumerate([nile, nile.assign(flow=nile["flow"] + 1e9)])
+    )
+    for name in ("mu", "sigma", "theta"):
+        assert_same_distribution(shifted[name], plain[name])
