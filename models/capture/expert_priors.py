@@ -2,7 +2,7 @@
 
 The expert gives a mean and a 95% interval for capture at times 2 to 6, and for survival at each
 site at times 1 to 5. Each becomes a beta prior; 0.3 in [0.1, 0.5] gives Be(5.45, 12.72). The
-histories are simulated from the expert's means, and halve the sd of capture at the middle times.
+histories are simulated from the means, and cut the sd of each capture from about 0.1 to 0.05.
 """
 
 import numpy as np

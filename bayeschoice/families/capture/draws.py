@@ -8,14 +8,18 @@ import xarray as xr
 _MOST_TERMS = 2 * 10**9
 
 
-def by_animal(terms: np.ndarray, kind_of_row: np.ndarray, counts: np.ndarray) -> xr.DataArray:
-    """Spread terms shaped (draw, kind) to a term for each animal, in the order of the rows."""
+def by_animal(
+    terms: np.ndarray, kind_of_row: np.ndarray, counts: np.ndarray, kept: np.ndarray | None = None
+) -> xr.DataArray:
+    """Spread terms shaped (draw, kind) over the animals of the ``kept`` kinds, in row order."""
     if len(terms) * int(counts.sum()) > _MOST_TERMS:
         raise ValueError(
             f"A term for each of {counts.sum():,} animals and {len(terms):,} draws is over the "
             f"limit of {_MOST_TERMS:,}. Ask for fewer draws, or do without log_likelihood."
         )
-    return xr.DataArray(terms[:, np.repeat(kind_of_row, counts)], dims=("sample", "animal"))
+    kinds = np.repeat(kind_of_row, counts)
+    animals = np.arange(len(kinds)) if kept is None else np.flatnonzero(kept[kinds])
+    return xr.DataArray(terms[:, kinds[animals]], {"animal": animals}, ("sample", "animal"))
 
 
 def flat_draws(posterior: xr.Dataset) -> dict[str, np.ndarray]:

@@ -6,6 +6,8 @@ from typing import Any
 import numpy as np
 import pytensor.tensor as pt
 from pymc.logprob.abstract import _logprob
+from pytensor.graph import Apply
+from pytensor.tensor.type_other import NoneConst
 
 from bayeschoice.graphs.ops import SimulatedVariable, subgraph
 
@@ -116,6 +118,17 @@ class HistoriesRV(SimulatedVariable):
     signature = "(a,t),(k,s),(m,o,d),(k,s),(a,u),(a),(w)->(a,t)"
     dtype = "int8"
     _print_name = ("Histories", "\\operatorname{Histories}")
+
+    def make_node(self, rng: Any, size: Any, *parameters: Any) -> Apply:
+        """Without a batch the shape is the template's, and inferring it would be slow."""
+        if not (size is None or NoneConst.equals(size)) or rng is None:
+            return super().make_node(rng, size, *parameters)
+        tensors = [pt.as_tensor(parameter) for parameter in parameters]
+        if [x.ndim for x in tensors] != list(self.ndims_params):
+            return super().make_node(rng, size, *parameters)
+        rng.tag.used = True
+        drawn = pt.tensor(dtype=self.dtype, shape=tensors[0].type.shape)
+        return Apply(self, [rng, NoneConst, *tensors], [rng.type(), drawn])
 
     def simulate(self, rng: np.random.Generator, *parameters: np.ndarray) -> np.ndarray:
         template, survival, movement, capture, steps, lost_at, _ = parameters

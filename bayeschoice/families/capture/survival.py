@@ -11,7 +11,7 @@ import pytensor.tensor as pt
 import xarray as xr
 from pytensor.graph import Variable
 
-from bayeschoice.data.histories import Histories
+from bayeschoice.data.histories import UNSAMPLED, Histories
 from bayeschoice.family import Family, Reduction, Values
 from bayeschoice.graphs.batches import BatchFunction, Program
 from bayeschoice.labels import element_labels
@@ -204,7 +204,11 @@ class OpenPopulation(Family):
             return [history_log_probability(codes, f, psi, p, steps, lost, **shape)]
 
         [terms] = self._evaluator(build, study.codes, study.steps, study.lost_at)(draws)
-        return {self._observed: by_animal(terms, self._record_of_row, self._histories.counts)}
+        # An animal with no chance of recapture has the constant term 0, which az.loo refuses.
+        at_risk = (self._used & (study.codes[:, 1:] != UNSAMPLED)).any(axis=1)
+        return {
+            self._observed: by_animal(terms, self._record_of_row, self._histories.counts, at_risk)
+        }
 
     def rates(self, draws: Values, width: int) -> Iterator[list[np.ndarray]]:
         """Survival, movement and capture, in batches of draws that each take ``width`` values."""
