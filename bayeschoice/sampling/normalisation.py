@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 import pymc as pm
 from pymc.distributions.transforms import Ordered
-from pymc.logprob.transforms import ChainedTransform
+from pymc.logprob.transforms import ChainedTransform, IntervalTransform
 from pytensor.graph import Variable
 from pytensor.graph.traversal import ancestors
 from pytensor.tensor.random.op import RandomVariable
@@ -69,9 +69,9 @@ def restricted_mass(model: pm.Model) -> tuple[float, list[Variable]]:
         transform = model.rvs_to_transforms[variable]
         if transform is None or not inspection.is_proper(variable):
             continue
-        default = fingerprint(inspection.transform_of(variable))
+        default = inspection.transform_of(variable)
         steps = transform.transform_list if isinstance(transform, ChainedTransform) else [transform]
-        added = [s for s in steps if fingerprint(s) != default and not isinstance(s, NonCentred)]
+        added = [s for s in steps if not _keeps_all(s, default)]
         if len(added) == 1 and _orders_exchangeable(added[0], variable, model):
             shape = variable.type.shape
             shape = model.eval_rv_shapes()[variable.name] if None in shape else shape
@@ -81,6 +81,13 @@ def restricted_mass(model: pm.Model) -> tuple[float, list[Variable]]:
     integrated = set(ancestors(others))
     log_mass = sum(mass for variable, mass in ordered if variable not in integrated)
     return log_mass, others
+
+
+def _keeps_all(transform: object, default: object) -> bool:
+    """Whether the transform is known to reach the whole support."""
+    if isinstance(transform, IntervalTransform):
+        return fingerprint(transform) == fingerprint(default)
+    return isinstance(transform, NonCentred) or type(transform) is type(default)
 
 
 def _orders_exchangeable(transform: object, variable: Variable, model: pm.Model) -> bool:

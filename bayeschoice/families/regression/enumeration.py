@@ -50,7 +50,7 @@ class Enumeration:
         self._problem, self._keep, self._rng = problem, keep, rng
         self._drawn, self._log_total = np.zeros(draws, np.int32), -np.inf
         self._best: list[tuple[np.ndarray, np.ndarray]] = []
-        self._bar = -np.inf
+        self._bar, self._held = -np.inf, 0
 
     def run(self) -> Found:
         problem, root = self._problem, np.zeros(1, np.int32)
@@ -120,9 +120,10 @@ class Enumeration:
             ends = np.cumsum(weights)
             picks = np.searchsorted(ends, ends[-1] * self._rng.random(replaced.sum()))
             self._drawn[replaced] = codes[picks]
-        good = logs > self._bar
+        good = np.flatnonzero(logs > self._bar)
         self._best.append((logs[good], codes[good]))
-        if sum(len(each) for each, _ in self._best) > 3 * self._keep:
+        self._held += len(good)
+        if self._held > 3 * self._keep:
             self._trim()
 
         first, second, scaled, variance = (weights * each for each in problem.factors(z, sizes))
@@ -134,7 +135,7 @@ class Enumeration:
         if len(logs) > self._keep:
             kept = np.argpartition(logs, -self._keep)[-self._keep :]
             logs, codes, self._bar = logs[kept], codes[kept], logs[kept].min()
-        self._best = [(logs, codes)]
+        self._best, self._held = [(logs, codes)], len(logs)
 
 
 def _without_columns(nodes: np.ndarray, width: int) -> np.ndarray:
