@@ -113,7 +113,7 @@ def _closed_histories(frame: pd.DataFrame, history: object, count: Hashable | No
     sampled = ~unsampled.all(axis=0)
     if (partly := unsampled[:, sampled].any(axis=1)[histories.pattern_of_row]).any():
         raise ValueError(
-            f"Row {frame.index[partly.argmax()]!r} has '.' at an occasion that others do not. A "
+            f"Row {frame.index.tolist()[partly.argmax()]!r} has a dot where others do not. A "
             "closed population is sampled as a whole: write 0, or fit each group by itself."
         )
     if sampled.sum() < 2:
