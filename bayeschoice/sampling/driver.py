@@ -11,11 +11,12 @@ import xarray as xr
 
 from bayeschoice.data.columns import choices, whole_number
 from bayeschoice.graphs.batches import UnbatchableError
-from bayeschoice.sampling import importance, nuts, steps
+from bayeschoice.sampling import importance, jumps, nuts, steps
 from bayeschoice.sampling.assembly import assemble
 from bayeschoice.sampling.draws import Draws
 from bayeschoice.sampling.job import MOST_BATCH_DIMENSIONS, Job, Method, Run
 from bayeschoice.sampling.progress import Progress
+from bayeschoice.sampling.spike_space import has_spikes
 from bayeschoice.trace import WARNING, SamplingWarning
 
 MOST_DRAWS, MOST_CHAINS = 10**7, 1000
@@ -26,6 +27,7 @@ _CHECKED_DRAWS, _CHECKED_CHAINS = 1000, 4
 
 _GENERAL: dict[str, Method] = {
     "importance": importance.run,
+    "jumps": jumps.run,
     "nuts": nuts.run,
     "pymc": steps.automatic,
     "metropolis": steps.metropolis,
@@ -113,6 +115,11 @@ def best_run(job: Job, method: str) -> Run:
     if method not in own and all(variable.name in removed for variable in job.model.free_RVs):
         return job.checked("exact", {}, {"diverging": np.zeros(job.chains * job.draws, bool)})
     order = list(dict.fromkeys([*own, "importance", "nuts"])) if method == "auto" else [method]
+    if has_spikes(job.model) and "exact" not in own:
+        # A sampler that only follows the density can miss a spike and still pass its checks.
+        if method in (*own, "importance"):
+            raise ValueError(f"Method {method!r} can miss a prior's spike: use method='auto'.")
+        order = ["jumps", "nuts"] if method == "auto" else order
     runs = []
     for name in order:
         job.can_hand_over = name != order[-1]
@@ -126,7 +133,7 @@ def best_run(job: Job, method: str) -> Run:
     if not runs:
         raise ValueError(
             f"Method {method!r} cannot sample this model: use method='auto'. Importance sampling "
-            f"needs at most {MOST_BATCH_DIMENSIONS} parameters, all continuous, a mode, and no scan."
+            f"needs a mode, no scan, and at most {MOST_BATCH_DIMENSIONS} continuous parameters."
         )
     return max(runs, key=lambda run: run.least_ess)
 

@@ -10,7 +10,7 @@ from typing import Protocol
 
 import numpy as np
 
-from bayeschoice.convergence import pareto_k, tail_length, tail_shape
+from bayeschoice.convergence import pareto_k
 from bayeschoice.family import Values
 from bayeschoice.sampling.checks import LEAST_ESS
 from bayeschoice.sampling.job import Job, Run
@@ -18,7 +18,7 @@ from bayeschoice.sampling.modes import Mode
 from bayeschoice.sampling.proposal import Proposal
 
 MOST_PARETO_K = 0.7
-_MODEST_WEIGHT = 20
+_MODEST_WEIGHT, _HILL_WEIGHTS = 20, 20
 #: Operations that the method may spend: roughly what compiling NUTS costs.
 _OPERATIONS = 6e9
 _LEAST_EVALUATIONS, _MOST_STORED_VALUES = 40_000, 2e7
@@ -166,13 +166,13 @@ def _checked(job: Job, target: Density, sample: Weighted, thin: int) -> Run:
 def weights_pareto_k(weights: np.ndarray) -> float:
     """Pareto k of importance weights.
 
-    A very good proposal has a plateau of equal weights, and a tail that starts on it reads as heavy
-    whatever lies above. So where no weight is large, the fit is repeated further out.
+    A very good proposal has a plateau of equal weights, and excesses over a plateau read as heavy
+    however small they are. So where no weight is large, k is Hill's estimate, which uses ratios.
     """
     k = float(pareto_k(weights))
     if k > MOST_PARETO_K and weights.max() < _MODEST_WEIGHT * weights.mean():
-        top = np.sort(weights)[-tail_length(len(weights)) // 4 - 1 :]
-        k = float(np.fmin(k, tail_shape(top[None])[0]))
+        threshold, *top = np.sort(weights)[-_HILL_WEIGHTS - 1 :]
+        k = float(np.log(np.array(top) / threshold).mean())
     return k
 
 

@@ -143,7 +143,7 @@ def _summit(log_density: LogDensity, start: np.ndarray, bounded: np.ndarray) -> 
 def _edges(
     log_density: LogDensity, point: np.ndarray, bounded: np.ndarray
 ) -> tuple[np.ndarray, bool]:
-    """The point with coordinates that run to a bound put on it, and whether the density diverges."""
+    """The point moved onto the bounds that it runs to, and whether the density diverges there."""
     moved, rising = point.copy(), False
     for i in np.flatnonzero(bounded):
         line = np.tile(point, (4, 1))

@@ -9,13 +9,13 @@ import pymc as pm
 
 from bayeschoice.data.columns import choices
 from bayeschoice.graphs.batches import UnbatchableError
-from bayeschoice.priors.jumps import has_spikes
 from bayeschoice.records import Record
 from bayeschoice.sampling import integrals, normalisation
 from bayeschoice.sampling.compiled import CompiledTarget
 from bayeschoice.sampling.importance import Density
 from bayeschoice.sampling.integrals import MOST_ERROR, Integral
 from bayeschoice.sampling.job import Job
+from bayeschoice.sampling.jumps import has_spikes
 from bayeschoice.sampling.progress import Progress
 from bayeschoice.sampling.symmetry import labellings
 from bayeschoice.trace import SamplingWarning

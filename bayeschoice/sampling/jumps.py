@@ -11,10 +11,10 @@ import math
 import numpy as np
 from scipy import special
 
-from bayeschoice.priors.spike_space import SpikeSpace, has_spikes
 from bayeschoice.sampling.checks import LEAST_ESS
 from bayeschoice.sampling.job import MOST_BATCH_DIMENSIONS, Job, Run
 from bayeschoice.sampling.modes import find_modes
+from bayeschoice.sampling.spike_space import SpikeSpace, has_spikes
 
 #: Few enough that chains which do not mix fail the check on the ESS.
 _WALKERS = 200
