@@ -161,14 +161,14 @@ def readings(frame: pd.DataFrame, formula: Any, *, numeric: bool) -> tuple[Readi
         as_levels = bool(roles & {"levels", "compared"})
         as_numbers = "number" in roles
         if "bare" in roles:
-            labels = not numeric and _holds_labels(frame, column, as_levels)
+            labels = not numeric and holds_labels(frame, column, as_levels)
             as_levels, as_numbers = as_levels or labels, as_numbers or not labels
         levels = columns.groups(frame, column)[1] if as_levels else None
         found.append(Reading(name, column, as_numbers, levels))
     return tuple(found)
 
 
-def _holds_labels(frame: pd.DataFrame, name: Hashable, declared: bool) -> bool:
+def holds_labels(frame: pd.DataFrame, name: Hashable, declared: bool) -> bool:
     """Text is a categorical, unless most of it looks like numbers that were badly read."""
     series = columns.column(frame, name)
     if isinstance(series.dtype, pd.CategoricalDtype):

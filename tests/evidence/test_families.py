@@ -94,3 +94,16 @@ def test_constant_against_varying_capture():
     assert np.diff(table["log_evidence"]).item() == pytest.approx(varying - constant, abs=allowed)
     with pytest.raises(ValueError, match="improper for 'N'"):
         bc.evidence(models["M0"])
+
+
+def test_spikes_all_count():
+    data = bc.datasets.load("uscrime")[["Ed", "Po1", "LF", "Ineq", "y"]]
+    data = (data - data.mean()) / data.std()
+    priors = {"sigma": 0.6, "beta": bc.priors.spike_and_slab(pm.Normal.dist(0, 1))}
+    found = bc.evidence(bc.linear_regression(data, "y ~ . - 1", priors=priors), random_seed=1)
+    x = data.drop(columns="y").to_numpy()
+    logs = [
+        stats.multivariate_normal(cov=x * inside @ x.T + 0.36 * np.eye(47)).logpdf(data["y"])
+        for inside in np.ndindex(2, 2, 2, 2)
+    ]
+    assert found.log == pytest.approx(logsumexp(logs, b=1 / 16), abs=4.5 * found.error)

@@ -10,7 +10,7 @@ from pandas.api.types import infer_dtype
 
 from bayeschoice.data import columns
 from bayeschoice.data.histories import Histories
-from bayeschoice.data.terms import _holds_labels as holds_labels
+from bayeschoice.data.terms import holds_labels
 
 from .layouts import RELEASES
 
