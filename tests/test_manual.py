@@ -65,3 +65,12 @@ def test_course_example_prints_its_result(example, capsys, tmp_path, monkeypatch
     monkeypatch.setattr("sys.argv", [str(example)])
     runpy.run_path(str(example), run_name="__main__")
     assert re.search(r"\d", capsys.readouterr().out)
+
+
+@pytest.mark.slow
+def test_the_reference_documents_the_public_functions(tmp_path):
+    runpy.run_path(str(ROOT / "docs" / "reference.py"))["build"](tmp_path)
+    top = (tmp_path / "bayeschoice.html").read_text(encoding="utf-8")
+    assert 'id="sample"' in top
+    assert "Any PyMC model" in top
+    assert 'id="elicit"' in (tmp_path / "bayeschoice" / "priors.html").read_text(encoding="utf-8")
