@@ -76,7 +76,8 @@ def _with_start(kind: type) -> type:
 
 def start_at(variable: Variable, start: int) -> None:
     """Make PyMC's samplers begin at a possible N. ``initval=`` would break its other tools."""
-    op: Any = object.__new__(_with_start(type(variable.owner.op)))
+    kind: type = type(variable.owner.op)
+    op: Any = object.__new__(_with_start(kind))
     vars(op).update(vars(variable.owner.op), start=start)
     variable.owner.op = op
 
