@@ -168,7 +168,7 @@ class OpenPopulation(Family):
         sampled = study.design["sampled"][study.steps] > 0
         later = np.flip(np.logical_or.accumulate(np.flip(sampled, 1), axis=1), 1)
         informative = self._used & (sampled if name == "p" else later)
-        notes = {}
+        notes: dict[int, str] = {}
         if name != "p":
             whole = sampled & np.c_[np.ones(len(sampled), bool), sampled[:, :-1]]
             bridging = np.setdiff1d(
@@ -241,7 +241,10 @@ class OpenPopulation(Family):
         if cells * len(drawn) <= MOST_PREDICTED:
             own = np.repeat(self._record_of_row, self._histories.counts)
             codes, steps, lost = study.codes[own], study.steps[own], study.lost_at[own]
-            parts = [draw_histories(rng, codes, *x, steps, lost) for x in self.rates(draws, cells)]
+            parts = [
+                draw_histories(rng, codes, f, psi, p, steps, lost)
+                for f, psi, p in self.rates(draws, cells)
+            ]
             histories = np.concatenate(parts).reshape(*shape, *codes.shape)
             result[self._observed] = (*lead, "animal", "occasion"), histories
             result.coords["occasion"] = self._histories.occasions.to_numpy()
