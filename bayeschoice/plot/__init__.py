@@ -1,0 +1,5 @@
+"""Figures for decisions. Each function takes ``ax=`` and returns the Matplotlib axes."""
+
+import lazy_loader
+
+__getattr__, __dir__, __all__ = lazy_loader.attach_stub(__name__, __file__)

@@ -1,0 +1,10 @@
+from .components import mixture as mixture
+from .decisions import expected_loss as expected_loss
+from .decisions import posterior as posterior
+from .fan import forecast as forecast
+from .groups import inclusion as inclusion
+from .groups import shrinkage as shrinkage
+from .rates import survival as survival
+from .rules import risk as risk
+from .rules import risk_set as risk_set
+from .updating import prior_posterior as prior_posterior
