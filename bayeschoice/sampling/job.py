@@ -94,8 +94,8 @@ class Job:
     def starts(self, target: Target) -> np.ndarray:
         """Unconstrained points of positive density: the family's guesses first, if it has any.
 
-        Beyond a factory's defaults a posterior may have modes anywhere, so the prior's centre,
-        draws from the prior, and points and peaks far around the centre are added.
+        A user's prior may bring modes of its own, so its centre and draws from it are added. A
+        user's own factors may put one anywhere, so points and peaks far away are added too.
         """
         rng, points = self.rng, target.prior_points
         guesses = self.guesses() if self.standing.same_data else []
@@ -107,10 +107,9 @@ class Job:
         others = [points.complete({}, rng, draw=i > 0) for i in range(1 + _PRIOR_STARTS)]
         centre, *drawn = _unconstrained(target, others)
         centre = np.where(np.isfinite(centre), centre, 0)
-        jitters = np.array(_JITTERS)[:, None] * rng.standard_normal((len(_JITTERS), target.size))
-        target.log_density(centre)  # measures the cost
-        peaks = far_peaks(target.log_density, centre, rng, _SEARCH_OPERATIONS / 10 / target.cost)
-        starts = np.vstack([*starts, centre, *drawn, centre + jitters, centre - jitters, peaks])
+        starts = np.vstack([*starts, centre, *drawn])
+        if not (self.standing.unchanged and np.isfinite(target.log_density(starts)).any()):
+            starts = np.vstack([starts, _far_from(centre, target, rng)])
         starts = np.where(np.isfinite(starts), starts, centre)
         possible = np.isfinite(target.log_density(starts))
         if not possible.any():
@@ -157,6 +156,13 @@ class Job:
             and not depends_on([variable], absent)
         ]
         return {x.name: draws[x.name] for x in [*model.free_RVs, *derived] if x not in absent}
+
+
+def _far_from(centre: np.ndarray, target: Target, rng: np.random.Generator) -> np.ndarray:
+    jitters = np.array(_JITTERS)[:, None] * rng.standard_normal((len(_JITTERS), target.size))
+    target.log_density(centre)  # measures the cost
+    peaks = far_peaks(target.log_density, centre, rng, _SEARCH_OPERATIONS / 10 / target.cost)
+    return np.vstack([centre + jitters, centre - jitters, peaks])
 
 
 def _unconstrained(target: Target, points: Sequence[Values]) -> np.ndarray:
