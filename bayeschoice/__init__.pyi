@@ -1,4 +1,5 @@
 from . import datasets as datasets
+from . import plot as plot
 from . import priors as priors
 from . import risk as risk
 from .decisions import losses as losses

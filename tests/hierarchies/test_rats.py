@@ -97,7 +97,7 @@ def test_overlapping_levels_against_weighted_prior_draws():
     priors = POINT | {"mu_delta": pm.Normal.dist(-3, 2), "tau_delta": pm.HalfNormal.dist(1.5)}
     model = bc.rat_hierarchy(data, "y", intoxication_levels=2, priors=priors)
     posterior = bc.sample(model, random_seed=1)["posterior"]
-    assert posterior.attrs["method"] == "differential evolution"
+    assert posterior.attrs["method"] == "ensemble"
 
     # Under a vast prior, a rat's posterior for delta is its likelihood.
     mean, covariance, _ = dense(data, POINT | {"tau_delta": 300})

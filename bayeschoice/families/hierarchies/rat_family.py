@@ -106,7 +106,7 @@ class RatHierarchy(Family):
     def methods(self) -> Mapping[str, Method]:
         found = {"importance": rat_sampling.by_importance}
         if self._levels > 1:
-            found["differential evolution"] = rat_sampling.by_walkers
+            found["ensemble"] = rat_sampling.by_ensemble
         return {name: partial(run, exchangeable=self._exchangeable) for name, run in found.items()}
 
     def relabel(self, draws: Values) -> Values:

@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayeschoice.families.series import coordinates, ensemble
+from bayeschoice.families.series import coordinates
 from bayeschoice.families.series.kalman import Filter, filter_for
 from bayeschoice.families.series.observations import Observations
 from bayeschoice.families.series.propriety import posterior_tails_of, refuse_flat_mean
@@ -19,6 +19,7 @@ from bayeschoice.families.series.starts import starts
 from bayeschoice.family import Family
 from bayeschoice.priors.declaration import Prior
 from bayeschoice.priors.tails import record_all
+from bayeschoice.sampling import ensemble
 from bayeschoice.sampling.driver import MOST_VALUES
 from bayeschoice.sampling.job import Method
 from bayeschoice.trace import Tails, record_tails
