@@ -55,6 +55,8 @@ class Family:
 
     #: Used while the data are unchanged and no added factor depends on what it replaces.
     reduction: Reduction | None = None
+    #: Replaces it in ``map_estimate``, if it integrates out parameters whose mode users expect.
+    mode_reduction: Reduction | None = None
     #: What the likelihood is conditional on. Only models that agree on it can be compared.
     conditioning: str = ""
     #: Whether the factory has settled propriety for any prior, so that no numerical test is needed.

@@ -47,8 +47,11 @@ def map_estimate(model: pm.Model) -> pd.Series:
     """
     rng = np.random.default_rng(0)  # only for starting points
     job = Job(model, rng, Progress(enabled=False))
+    reduction = job.standing.reduction and (
+        job.standing.family.mode_reduction or job.standing.reduction
+    )
     try:
-        target = Target(model, job.standing.reduction, jacobian=False)
+        target = Target(model, reduction, jacobian=False)
     except UnbatchableError as error:
         raise ValueError(
             f"The joint mode cannot be found, because {error}. For marginal modes use "
