@@ -2,6 +2,7 @@
 
 import numpy as np
 
+from ..convergence import tail_length
 from .draws import Batch
 from .montecarlo import (
     MAX_K,
@@ -17,6 +18,9 @@ from .montecarlo import (
 from .support import whole_numbers
 
 _NO_MEAN = "the posterior has no finite mean"
+_ROUGH = "with so heavy a tail, mcse understates the error"
+#: Hill's index overstates k where a tail thins out as a normal's does, so its limit is higher.
+_MAX_HILL, _LAST_DRAWS = 0.9, 20
 
 
 def mean(batch: Batch, name: str = "the mean", squared: bool = True) -> Answers:
@@ -34,7 +38,13 @@ def mean(batch: Batch, name: str = "the mean", squared: bool = True) -> Answers:
     if squared:
         answers.infinite_loss(moments <= 2, "the posterior has no finite variance")
         answers.unknown_loss(unknown & tails.surely_above(MAX_K / 2), tails.k)
-    answers.remark(heavy | (moments <= 2), "with so heavy a tail, mcse understates the error")
+    # A tail like a lognormal's has every moment, yet its variance may lie far beyond the draws.
+    long_tailed = (moments == np.inf) & (batch.recorded("upper_rate") == 0)
+    wide = (batch.recorded("lower_rate") > 0) & (np.sqrt(found.variance) > 3 * np.abs(found.mean))
+    rough = heavy | (long_tailed & wide) | (moments <= 2)
+    loss_too = rough & (moments > 2) & squared
+    answers.remark(rough & ~loss_too, _ROUGH)
+    answers.remark(loss_too, f"{_ROUGH}, and the expected loss is too low; prefer loss='absolute'")
     return answers
 
 
@@ -72,8 +82,9 @@ def linex(batch: Batch, a: float) -> Answers:
 
     side, quantity = "lower" if a > 0 else "upper", f"E exp({-a:g} theta)"
     remedy = "quantiles exist: use bc.losses.Asymmetric(under, over)"
+    rate = batch.recorded(f"{side}_rate")
     answers.refuse(
-        batch.recorded(f"{side}_rate") <= abs(a),
+        rate <= abs(a),
         f"does not exist: the {side} tail makes {quantity} infinite; {remedy}",
     )
     # Even where it is known to be finite, the average may lie beyond the farthest draw.
@@ -85,9 +96,25 @@ def linex(batch: Batch, a: float) -> Answers:
     # Where the other draws underflow there is no tail left to fit.
     few = 1 + found.mean < max(0.005, 5 / batch.rows.shape[1])
     alone = few & (mean_exponent < -30)
-    answers.refuse(alone, f"{too_heavy}; {remedy}, or a smaller |a|")
+    # A fitted k is lowest for the very samples that miss the far tail. Hill's is steadier.
+    hill = abs(a) * _mean_excess(rising)
+    beyond = hill > np.where(rate <= 2 * abs(a), MAX_K, _MAX_HILL)
+    answers.refuse(alone | beyond, f"{too_heavy}; {remedy}, or a smaller |a|")
+    answers.remark(hill > np.where(rate <= 2 * abs(a), 0.5, MAX_K), _ROUGH)
     _judge_linear_loss(answers, batch, heaviness_of_sorted(ordered, time, SCREEN_FOR_MAX_K).k)
     return answers
+
+
+def _mean_excess(rising: np.ndarray) -> np.ndarray:
+    """How far each row's last draws reach beyond the tail's start, unless they crowd at an end."""
+    size = rising.shape[1]
+    length = min(tail_length(size), size // 5)
+    if length < 2 * _LAST_DRAWS:
+        return np.zeros(len(rising))
+    whole, last = (
+        np.abs(rising[:, -n:].mean(axis=1) - rising[:, -n - 1]) for n in (length, _LAST_DRAWS)
+    )
+    return np.minimum(whole, 2 * last)
 
 
 def quantile(batch: Batch, under: float, over: float) -> Answers:

@@ -125,7 +125,10 @@ class HillFit:
         from scipy.optimize import isotonic_regression
 
         peak = np.interp(self.mode, self.values, self.scores)
-        curve, precision = self.curves[self.choice], self.errors[self.choice] ** -2
+        curve, errors = self.curves[self.choice], self.errors[self.choice]
+        # A thin cell at an end may rise above the rest only by what its noise cannot explain.
+        doubt = 2 * np.maximum(errors - 2 * errors.min(), 0)
+        curve, precision = np.minimum(curve, (curve - doubt).max()), errors**-2
         top = int(np.searchsorted(self.centres, peak))
         sides = [
             isotonic_regression(curve[side], weights=precision[side], increasing=rises).x

@@ -118,3 +118,28 @@ def test_a_record_does_not_pass_to_derived_quantities():
 @pytest.mark.parametrize("loss", [lambda t, d: t - d, lambda t, d: np.exp(t - d)])
 def test_a_loss_without_a_minimum(loss):
     assert "does not rise" in refusal(trace(x=NORMAL), loss)
+
+
+@pytest.mark.parametrize(
+    ("quantiles", "tails", "a", "truth"),
+    [
+        (lambda u: gamma3(u) / 2, Tails(np.inf, np.inf, 2), -1.5, 2 * np.log(4)),
+        (special.ndtri, Tails(), 3, -1.5),
+    ],
+)
+def test_linex_gives_no_number_from_the_runs_that_miss_the_tail(quantiles, tails, a, truth):
+    with pytest.warns(bc.SamplingWarning):
+        table = bc.estimate(recorded(quantiles(uniforms(runs=200)), tails), "x", losses.Linex(a))
+    assert not (abs(table["estimate"] - truth) > 4 * table["mcse"]).any()
+
+
+@pytest.mark.parametrize("kind", KINDS)
+def test_linex_within_reach_raises_no_alarm(kind):
+    u = uniforms(kind, runs=20)
+    for draws, a in [(special.ndtri(u), 1), (gamma3(u), 1), (u, 40)]:
+        assert (bc.estimate(trace(x=draws), "x", losses.Linex(a))["note"] == "").all()
+
+
+def test_a_finite_variance_beyond_the_draws_gets_a_note():
+    idata = recorded(lognormal(uniforms(runs=40)) ** 2.5, Tails(np.inf, np.inf, 0))
+    assert bc.estimate(idata)["note"].str.contains("expected loss is too low").all()
