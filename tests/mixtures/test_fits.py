@@ -133,3 +133,23 @@ def test_the_default_scale_prior_is_normalised_and_draws_from_its_density():
 def test_bad_input(y, k, priors, message):
     with pytest.raises(ValueError, match=message):
         bc.normal_mixture(pd.DataFrame({"y": y}), "y", k, priors=priors and priors())
+
+
+@pytest.mark.slow
+def test_relabel_mends_a_trace_from_pymc():
+    model = bc.normal_mixture(simulated(200, [0, 0], [1, 5]) + 10, "y", 2)
+    starts = [{"sigma": np.array(order)} for order in ([1.0, 5.0], [5.0, 1.0])]
+    options = {"chains": 2, "cores": 1, "nuts_sampler": "pymc", "progressbar": False}
+    raw = pm.sample(
+        500, tune=400, initvals=starts, model=model, random_seed=1,
+        compute_convergence_checks=False, **options,
+    )  # fmt: skip
+    by_chain = raw["posterior"]["sigma"].mean("draw").values
+    assert by_chain[0].argmax() != by_chain[1].argmax()
+
+    mended, own = bc.mixtures.relabel(raw), bc.sample(model, random_seed=1)
+    for name in ("weights", "mu", "sigma"):
+        found, expected = bc.estimate(mended, name), bc.estimate(own, name)
+        errors = np.hypot(found["mcse"], expected["mcse"])
+        assert (abs(found["estimate"] - expected["estimate"]) < 4 * errors).all()
+    assert bc.cluster(model, mended)["cluster"].nunique() <= 2

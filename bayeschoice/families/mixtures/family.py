@@ -10,7 +10,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-from bayeschoice.families.mixtures import conjugacy, labels, likelihood, samplers
+from bayeschoice.families.mixtures import conjugacy, labels, likelihood, samplers, spikes
 from bayeschoice.families.mixtures.components import NAMES, Components, Observations
 from bayeschoice.families.mixtures.enumeration import enumerated_evidence
 from bayeschoice.families.mixtures.predictive import new_observations
@@ -18,7 +18,6 @@ from bayeschoice.families.mixtures.starts import rough_modes
 from bayeschoice.family import Family, Reduction, Values
 from bayeschoice.priors import defaults
 from bayeschoice.priors.declaration import Prior
-from bayeschoice.priors.inspection import kind_of
 from bayeschoice.priors.normal_inverse_gamma import NormalInverseGamma
 from bayeschoice.priors.tails import posterior_tails, record_all
 from bayeschoice.sampling.job import Job, Method
@@ -28,8 +27,6 @@ from bayeschoice.trace import EVERY_ELEMENT, LIGHT, Tails, record_notes
 _GIBBS_ROWS = 600
 _MOST_STARTS = 48
 _WATCHED_LEVELS = np.array([0.03, 0.2, 0.4, 0.6, 0.8, 0.97])
-#: Priors whose density does not vanish at 0.
-_REACHING_ZERO = ("halfnormal", "halfcauchy", "halfstudentt", "exponential")
 
 
 class NormalMixture(Family):
@@ -48,6 +45,9 @@ class NormalMixture(Family):
         self.column, self.observed, self.index = column, observed, index.copy(deep=True)
         self.exchangeable = conjugacy.is_exchangeable(priors)
         self.kernel_prior = conjugacy.kernel_prior(priors, data, k)
+        # A shared sd can vanish only if every distinct value has a component to itself.
+        alone = k > 1 and (not shared or k == len(data.values)) and not priors["mu"].fixed
+        self.can_collapse = alone and spikes.has_infinite_spike(priors["sigma"], data)
         self.reduction = Reduction(
             [observed], NAMES, likelihood.summarise(data), likelihood.log_likelihood
         )
@@ -55,14 +55,6 @@ class NormalMixture(Family):
     @property
     def gibbs_first(self) -> bool:
         return self.kernel_prior is not None and self.k > 1 and self.data.size <= _GIBBS_ROWS
-
-    @property
-    def can_collapse(self) -> bool:
-        """Whether ties and the prior leave an infinite mass at sigma = 0."""
-        prior = self.priors["sigma"]
-        reaches = prior.distribution is not None and kind_of(prior.distribution) in _REACHING_ZERO
-        ties = self.data.counts.max() >= 2 + prior.squared
-        return bool(reaches and ties and self.k > 1 and not self.shared)
 
     def rough_modes(self, rng: np.random.Generator) -> tuple[Components, np.ndarray]:
         default = conjugacy.default_kernel_prior(self.k, self.floor, defaults.WIDTH)
@@ -106,6 +98,8 @@ class NormalMixture(Family):
         return {name: np.take_along_axis(draws[name], order, 1) for name in labelled}
 
     def watched(self, draws: Values) -> Values | None:
+        if self.can_collapse:
+            spikes.refuse_spikes(self.standard(draws), self.data, self.column)
         if self.k == 1 or not self.exchangeable:
             return None
         components = self.standard(draws)
@@ -123,12 +117,8 @@ class NormalMixture(Family):
         record_all(posterior, self._tails())
         present = [name for name in (*NAMES, "sigma2") if name in posterior]
         if self.can_collapse:
-            note = (
-                "with tied values this prior leaves an infinite mass at sigma = 0, which the "
-                "draws stay away from; the default prior and an inverse gamma have none"
-            )
             for name in present:
-                record_notes(posterior.variables[name], {EVERY_ELEMENT: note})
+                record_notes(posterior.variables[name], {EVERY_ELEMENT: spikes.NOTE})
         if samplers.UNIDENTIFIED in posterior.attrs:
             doubtful = json.loads(posterior.attrs.pop(samplers.UNIDENTIFIED))
         else:

@@ -1,0 +1,60 @@
+"""Tied values under a prior that lets a component's sd reach 0.
+
+With its mean integrated out, a component on t tied rows has a likelihood like sigma^(1 - t).
+Under a prior like sigma^(a - 1) the mass at 0 is infinite once t >= a + 1. Well above the data's
+rounding step the posterior is that of the rounded values, so draws that stay there are of use.
+"""
+
+from collections.abc import Hashable
+
+import numpy as np
+import pymc as pm
+
+from bayeschoice.families.mixtures.components import Components, Observations
+from bayeschoice.graphs.tape import value_of
+from bayeschoice.priors.declaration import Prior
+from bayeschoice.priors.inspection import is_distribution
+
+#: Where a prior's power at 0 is read off, in standard units.
+_TINY = 1e-12
+#: A spike is narrower than this share of the rounding step; this share of draws makes it count.
+_NARROW, _OFTEN = 0.01, 0.005
+
+NOTE = (
+    "with tied values this prior leaves an infinite mass at sigma = 0, which the draws stay away "
+    "from; the default prior and an inverse gamma have none"
+)
+
+
+def has_infinite_spike(prior: Prior, data: Observations) -> bool:
+    """Whether a component with a mean and an sd of its own can put infinite mass on a tie."""
+    ties, exponent = data.counts.max(), 1 + prior.squared
+    if ties < 2 or not prior.given or len(prior.names) > 1:
+        return False
+    points = (_TINY * data.spread * np.exp([[0], [1], [2]])) ** exponent
+    for part in filter(is_distribution, prior.parts):
+        with np.errstate(all="ignore"):
+            slope, further = np.diff(value_of(pm.logp(part, points)), axis=0)
+            is_power = np.abs(slope - further) < 1e-3  # a lognormal falls faster than any
+        if (is_power & (slope + exponent + 1 <= ties + 1e-3)).any():
+            return True
+    return False
+
+
+def refuse_spikes(components: Components, data: Observations, column: Hashable) -> None:
+    """Raise if the draws, in standard units, have fallen into such a spike."""
+    narrow = _NARROW * np.median(np.diff(data.values))
+    centres = components.mu[np.broadcast_to(components.sigma < narrow, components.mu.shape)]
+    tied = np.flatnonzero(data.counts > 1)
+    below = np.searchsorted(data.values[tied], centres - 5 * narrow)
+    hits = below[np.searchsorted(data.values[tied], centres + 5 * narrow) > below]
+    if len(hits) > _OFTEN * components.draws:
+        worst = tied[np.bincount(hits).argmax()]
+        value = data.centre + data.spread * data.values[worst]
+        value = round(value, 9 - int(np.log10(data.spread))) + 0.0  # undoes rounding error at 0
+        raise ValueError(
+            f"The posterior is improper: {data.counts[worst]} rows of column {column!r} tie at "
+            f"{value:.10g}, and the prior on sigma lets a component "
+            "collapse on them. Leave it out for the default, or give one that vanishes at 0, such "
+            "as an inverse gamma."
+        )
