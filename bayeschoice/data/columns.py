@@ -293,7 +293,7 @@ def storable(labels: pd.Index) -> pd.Index:
     naive = isinstance(labels, pd.DatetimeIndex) and labels.tz is None
     # xarray reopens dates in nanoseconds, which cover only these years.
     if naive and pd.Timestamp.min <= labels.min() and labels.max() <= pd.Timestamp.max:
-        return labels
+        return labels.as_unit("ns")
     if naive or isinstance(labels, pd.PeriodIndex):
         return labels.astype(str).astype(object)
     if isinstance(labels, pd.DatetimeIndex) and not labels.nanosecond.any():

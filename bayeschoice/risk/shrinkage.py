@@ -169,7 +169,7 @@ def _shrinkage(means: Means, method: str, df: float | None) -> tuple[Fit, np.nda
         fit = means.matching(spare)
         return fit, (spare - 2) / spare * variances * fit.weights
     fit = means.matching(constant) if method == "james-stein" else means.likeliest()
-    return fit, variances * fit.weights
+    return fit, np.minimum(variances * fit.weights, 1)  # rounding can pass 1
 
 
 def _morris_variances(means: Means, fit: Fit, shrinkage: np.ndarray) -> np.ndarray:
