@@ -90,7 +90,10 @@ def parse(text: object, frame: pd.DataFrame) -> tuple[Any, Any]:
 
 
 def _products(node: Any, available: int) -> float:
-    """An upper bound on the number of terms, found without forming them."""
+    """An upper bound on the number of terms, found without forming them.
+
+    A power of one term is refused on the way, since formulaic would silently drop the exponent.
+    """
     total = 0.0
     while hasattr(node, "args") and node.operator.symbol in ("+", "-", "~"):
         node, *others = node.args  # a long sum leans to the left
@@ -102,6 +105,12 @@ def _products(node: Any, available: int) -> float:
     first, last = (_products(node.args[side], available) for side in (0, -1))
     power = getattr(node.args[-1], "token", "")
     if node.operator.symbol in ("**", "^") and power.isdigit():
+        if hasattr(base := node.args[0], "token") and int(power) > 1:
+            name = base.token if base.token.isidentifier() or "(" in base.token else f"`{base}`"
+            raise ValueError(
+                f"In a formula, {node.operator.symbol} crosses terms, so it leaves {name} as it "
+                f"is. For a power, write I({name}**{power})."
+            )
         return total + min(first, _MOST_PRODUCTS) ** min(int(power), 20)
     return total + first * last + (first + last if node.operator.symbol != ":" else 0)
 
@@ -173,14 +182,14 @@ def holds_labels(frame: pd.DataFrame, name: Hashable, declared: bool) -> bool:
     series = columns.column(frame, name)
     if isinstance(series.dtype, pd.CategoricalDtype):
         return True
-    if series.dtype.kind in "biufcmM":
+    if series.dtype.kind in "biufc":
         return False
-    labels = columns.groups(frame, name)[1]
-    if labels.dtype != object:
-        return False
-    like_numbers = labels.str.fullmatch(_LIKE_A_NUMBER)
-    if declared or like_numbers.mean() < 0.5:
-        return True
+    if series.dtype.kind not in "mM":
+        labels = columns.groups(frame, name)[1]
+        if labels.dtype != object:
+            return False
+        if declared or labels.str.fullmatch(_LIKE_A_NUMBER).mean() < 0.5:
+            return True
     try:
         columns.numbers(frame, name)
     except ValueError as error:

@@ -95,7 +95,7 @@ def compare(
             known = not np.isnan(changes).any()
             parts.append(_width_note(unshared[i], *changes[i], wider[i] if known else None))
         elif defaults[i]:
-            parts.append(f"the {_priors_on(defaults[i])} cannot be wider: the range is bounded")
+            parts.append(f"{_priors_on(defaults[i])} cannot be wider (bounded)")
         notes.append("; ".join(parts))
     return pd.DataFrame(
         {
@@ -109,16 +109,16 @@ def compare(
 
 
 def _priors_on(names: Sequence[str]) -> str:
-    return f"default prior{'s' * (len(names) > 1)} on {' and '.join(names)}"
+    return f"default {', '.join(names)} prior{'s' * (len(names) > 1)}"
 
 
 def _width_note(names: Sequence[str], change: float, error: float, share: float | None) -> str:
     priors = _priors_on(names)
     if np.isnan(change):
-        return f"the result depends on the width of the {priors}; try one ten times wider"
-    amount = f"{change:+.2f}" if error < 0.05 else f"about {change:+.1f}"
-    outcome = "" if share is None else f" and the probability becomes {share:.3g}"
-    return f"with the {priors} ten times wider, the log evidence changes by {amount}{outcome}"
+        return f"depends on the {priors}: try 10x wider"
+    amount = f"{'about ' * int(error >= 0.05)}{change:+.{2 if error < 0.005 else 1}f}"
+    outcome = "" if share is None else f", probability {share:.2g}"
+    return f"{priors} 10x wider: log evidence {amount}{outcome}"
 
 
 def _refuse_unshared_improper(models: Mapping[Hashable, pm.Model]) -> bool:

@@ -14,7 +14,7 @@ from bayeschoice.sampling import integrals, normalisation
 from bayeschoice.sampling.compiled import CompiledTarget
 from bayeschoice.sampling.importance import Density
 from bayeschoice.sampling.integrals import MOST_ERROR, Integral
-from bayeschoice.sampling.job import Job
+from bayeschoice.sampling.job import MOST_BATCH_DIMENSIONS, Job
 from bayeschoice.sampling.jumps import has_spikes
 from bayeschoice.sampling.progress import Progress
 from bayeschoice.sampling.symmetry import labellings
@@ -148,9 +148,9 @@ def integrate(job: Job, method: str, most_error: float = MOST_ERROR) -> Integral
     if method != "importance" and not (tried and tried[0].passes(most_error)):
         tried.append(integrals.by_bridge(job, view, most_error))
     if not tried:
-        raise ValueError(
-            f"{target.size} parameters are too many for importance sampling: use method='auto'."
-        )
+        many = target.size > MOST_BATCH_DIMENSIONS
+        cause = f"{target.size} parameters are too many" if many else "No mode was found"
+        raise ValueError(f"{cause} for importance sampling: use method='auto'.")
     best = min(tried, key=lambda each: (bool(each.problems), each.error))
     return replace(best, problems=(*best.problems, *view.problems))
 

@@ -15,7 +15,7 @@ def regression(formula, data=CRIME, **options):
 
 
 def change_in(note):
-    return float(re.search(r"changes by (?:about )?([+-][\d.]+)", note)[1])
+    return float(re.search(r"10x wider: log evidence (?:about )?([+-][\d.]+)", note)[1])
 
 
 def test_row_order_and_names_do_not_matter_and_the_prior_does():

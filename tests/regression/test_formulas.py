@@ -124,3 +124,22 @@ def test_collinear_columns_in_any_units():
     matrix = np.column_stack([a + 1e9, b * 1e-6, c, 1e6 * (a - b) + 3, np.full(50, 0.1)])
     assert collinear_columns(matrix, "abcde") == {"d": ["a", "b"], "e": []}
     assert collinear_columns(matrix[:, :3], "abc") == {}
+
+
+@pytest.mark.parametrize(
+    ("formula", "remedy"),
+    [("x + x^2", "I(x**2)"), ("`body mass`**3", "I(`body mass`**3)"), ("log(x)^2", "I(log(x)**2)")],
+)
+def test_a_bare_power_is_not_silently_dropped(frame, formula, remedy):
+    with pytest.raises(ValueError, match="For a power") as caught:
+        design(frame, formula)
+    assert remedy in str(caught.value)
+    assert len(design(frame, remedy).names) == 1
+    assert design(frame, "(x + k)^2").names == ("x", "k", "x:k")
+
+
+def test_dates_are_pointed_to_categories(frame):
+    dated = frame.assign(day=pd.to_datetime(frame["k"], unit="D"))
+    with pytest.raises(ValueError, match=r"is a date.*write C\(day\)"):
+        design(dated, "day")
+    assert_array_equal(design(dated, "C(day)").matrix[:, 0], frame["k"] == 2)

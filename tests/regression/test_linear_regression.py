@@ -136,3 +136,16 @@ def test_reduction_does_not_grow_with_the_rows():
 def test_refusals(formula, options, message):
     with pytest.raises(ValueError, match=message):
         bc.linear_regression(DATA, formula, **options)
+
+
+@pytest.mark.parametrize("unit", [1, 1e6])
+def test_the_joint_mode_has_the_coefficients(unit):
+    data, g = DATA.assign(y=unit * DATA["y"]), 4
+    mode = bc.map_estimate(bc.linear_regression(data, "y ~ x + z", g=g))
+    slopes = np.linalg.lstsq(X, data["y"])[0][1:] * g / (1 + g)
+    centred = X[:, 1:] - X[:, 1:].mean(axis=0)
+    errors = data["y"] - data["y"].mean() - centred @ slopes
+    squares = errors @ errors + np.sum((centred @ slopes) ** 2) / g
+    intercept = data["y"].mean() - X[:, 1:].mean(axis=0) @ slopes
+    expected = [intercept, *slopes, np.sqrt(squares / (len(data) + 3))]
+    assert_allclose(mode[["intercept", "beta[x]", "beta[z]", "sigma"]], expected, rtol=1e-4)

@@ -76,6 +76,8 @@ class NormalRegression(Regression):
         recipe = priors["beta"].parts[0] if "beta" in priors else None
         self._scaled = isinstance(recipe, ScaledNormal) or not block.factor.size
         self.g = recipe.g if isinstance(recipe, ScaledNormal) else 1.0
+        if self.g is not None:  # with g free, the joint density is unbounded at g = 0, beta = 0
+            self.mode_reduction = self.reduction
         integrated = ["beta", *([] if self._keeps_intercept else ["alpha", "intercept"])]
         self._removed = [x.name for x in model.free_RVs if x.name.split("_")[0] in integrated]
         kept = ["sigma", *["g"] * (self.g is None), *["intercept"] * self._keeps_intercept]

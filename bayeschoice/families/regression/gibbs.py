@@ -133,7 +133,7 @@ def search(problem: Problem, keep: int, draws: int, rng: np.random.Generator) ->
     by_chain = visited.transpose(1, 0, 2).reshape(flat.shape)
     note = f"an inclusion probability has error {error.max():.2g}, over the aim of {MOST_ERROR}"
     return Found(
-        inclusion=chances.mean(axis=0),
+        inclusion=np.minimum(chances.mean(axis=0), 1),
         error=error,
         mean=mean,
         square=square,
