@@ -9,6 +9,7 @@ import cloudpickle
 import numpy as np
 import pandas as pd
 import pymc as pm
+from pymc.util import UNSET
 from pytensor.graph import Variable
 from pytensor.graph.traversal import ancestors
 
@@ -38,6 +39,15 @@ class FactoryModel(pm.Model):
         self.add_coord(dimension, length=len(labels))
         short = len(labels) <= _TUPLE_LABELS
         self.coords[dimension] = tuple(labels) if short else pd.Index(labels)
+
+    def create_value_var(self, rv_var: Variable, **options: Any) -> Variable:
+        # PyMC builds a transform's whole graph to learn a type that an elementwise one keeps.
+        transform = options["default_transform"]
+        plain = options["transform"] is UNSET and options.get("value_var") is None
+        if plain and getattr(transform, "ndim_supp", None) == 0:
+            options["value_var"] = value = rv_var.type(f"{rv_var.name}_{transform.name}__")
+            value.tag.transform = transform
+        return super().create_value_var(rv_var, **options)
 
     def observed_name(self, column: Hashable) -> str:
         """The name for the observed variable of a column. Ask once all other names are taken."""

@@ -6,6 +6,7 @@ The proposal only decides the speed. The chains have the exact posterior as thei
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from itertools import islice
 from typing import Protocol
 
 import numpy as np
@@ -182,20 +183,16 @@ def _independence_chains(log_weights: np.ndarray, job: Job, thin: int) -> tuple[
     bars = log_weights + rng.standard_exponential(len(log_weights))
     # A start drawn by weight is already a posterior draw, so nothing is thrown away.
     firsts = rng.choice(len(log_weights), job.chains, p=_normalised(log_weights))
-    accepted = np.zeros((job.chains, length), bool)
-    for chain, first in enumerate(firsts):
-        own = slice(chain * length, (chain + 1) * length)
-        current, moves = float(log_weights[first]), []
-        for i, (bar, weight) in enumerate(
-            zip(bars[own].tolist(), log_weights[own].tolist(), strict=True)
-        ):
-            if bar > current:
-                current = weight
-                moves.append(i)
-        accepted[chain, moves] = True
-    offered = np.arange(accepted.size).reshape(accepted.shape)
-    latest = np.maximum.accumulate(np.where(accepted, offered, -1), axis=1)[:, thin - 1 :: thin]
-    return np.where(latest < 0, firsts[:, None], latest).ravel(), accepted.reshape(-1, thin).mean(1)
+    offers = zip(range(len(bars)), bars.tolist(), log_weights.tolist(), strict=True)
+    visited = []
+    for first in firsts.tolist():
+        state, height = first, float(log_weights[first])
+        for offer, bar, weight in islice(offers, length):
+            if bar > height:
+                state, height = offer, weight
+            visited.append(state)
+    states = np.array(visited)
+    return states[thin - 1 :: thin], (states == np.arange(len(states))).reshape(-1, thin).mean(1)
 
 
 def _normalised(log_weights: np.ndarray) -> np.ndarray:
