@@ -3,7 +3,7 @@
 import os
 import re
 from collections import Counter
-from collections.abc import Hashable, Iterator, Sequence
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
@@ -149,6 +149,9 @@ def _column_names(
     table: np.ndarray, groups: Sequence[Hashable] | None, covariates: Sequence[str] | None
 ) -> tuple[list[Hashable], list[str]]:
     width = table.shape[1]
+    for option, given in {"groups": groups, "covariates": covariates}.items():
+        if not isinstance(given, Iterable | None):
+            raise ValueError(f"{option} must list a name for each such column, not {given!r}.")
     if groups is None and covariates is None:
         if width > 1 and not (table[:, 1] % 1).any():
             raise ValueError(

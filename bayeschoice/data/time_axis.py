@@ -41,6 +41,8 @@ class TimeAxis:
         The time zone of a grid that follows the local clock, and so has a naive ``first``.
     period
         The frequency of the labels, if they are periods.
+    from_index
+        Whether the times are the frame's index, whose name ``name`` then is.
     """
 
     length: int
@@ -49,6 +51,7 @@ class TimeAxis:
     name: Hashable | None = None
     zone: datetime.tzinfo | None = None
     period: Any = None
+    from_index: bool = False
 
     def labels(self, positions: np.ndarray) -> pd.Index:
         """The `storable` labels of some steps, which may lie beyond the end."""
@@ -71,7 +74,8 @@ class TimeAxis:
 
     def rows_at(self, frame: pd.DataFrame, positions: np.ndarray) -> np.ndarray:
         """The rows of further data that hold these steps: by their times, or else in order."""
-        name = self.name if self.name in (*frame.columns, *frame.index.names) else None
+        named = self.name in (*frame.columns, *frame.index.names)
+        name = self.name if named and not (self.from_index and _is_dated(frame.index)) else None
         times = None if self.step is None else _Times.of(frame, name)
         if times is None:
             if len(frame) != len(positions):
@@ -130,6 +134,8 @@ def time_axis(
             "dates.dt.to_period('M') does for months",
         )
     axis = replace(axis, length=int(positions.max()) + 1)
+    if time is None:
+        axis = replace(axis, name=frame.index.name, from_index=True)
     if freq is None and 2 * len(frame) < axis.length:
         order = positions.argsort()
         times.refuse(
@@ -155,8 +161,7 @@ class _Times:
     @classmethod
     def of(cls, frame: pd.DataFrame, name: Hashable | None) -> "_Times | None":
         source = frame.index if name is None else pd.Index(columns.column(frame, name))
-        dated = isinstance(source, pd.PeriodIndex) or source.dtype.kind == "M"
-        if name is None and not dated:
+        if name is None and not _is_dated(source):
             return None
         times = cls(frame, name, source)
         times.refuse(source.isna(), "is not a time", "Fill it in, or drop the row")
@@ -191,7 +196,11 @@ class _Times:
             _UTC_OFFSET, r"\1", regex=True
         )
         instants = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
-        remedy = "Write it as 2024-01-31, or convert the column by pd.to_datetime(..., format=...)"
+        remedy = (
+            "Write it as 2024-01-31, or say how to read it: 01/02/2024 could have the day or the "
+            f"month first. For example, pd.read_csv(..., parse_dates=[{self.name!r}], "
+            "date_format='%d/%m/%Y'), or pd.PeriodIndex(..., freq='Q') for quarters"
+        )
         self.refuse(instants.isna(), "is not a date in ISO form", remedy)
         zoned = np.asarray(local != text)
         if not zoned.any():
@@ -261,15 +270,24 @@ class _Times:
         elif step is None:  # rounded times show their step best over the whole span
             rough = np.quantile(spacings, 0.5, method="lower") if len(spacings) else 1
             rough = spacings[np.abs(spacings / rough - 1) < 4 * _ROUNDING].mean() if span else 1
-            step = span / np.rint(spacings / rough).sum() if span else 1
+            count = np.rint(spacings / rough).sum()
+            step = span / count if span else 1
+            # Months rounded to 1990.083, 1990.167 are still twelfths, also in a forecast's labels.
+            parts, rounding = round(1 / step), np.abs((times - times[0]) / step % 1 - 0.5)
+            if rounding.min() < 0.5 - 1e-6 and abs(span * parts - count) < _ROUNDING / 4:
+                step = 1 / parts
         step = int(step) if step % 1 == 0 and times.dtype.kind == "i" else float(step)
         return TimeAxis(self._refuse_long(span / step, step), times[0].item(), step, self.name)
 
     def _refuse_long(self, steps: float, step: Any) -> int:
         if steps > MOST_STEPS:
-            raise ValueError(
-                f"From {self.values.min()} to {self.values.max()} at a step of {_text(step)} is "
-                f"over the limit of {MOST_STEPS:,} steps. Look for a mistyped time, or resample."
+            first, last = self.values.min(), self.values.max()
+            middle = self.values.sort_values()[len(self.values) // 2]
+            self.refuse(
+                np.asarray(self.values == (first if middle - first > last - middle else last)),
+                f"stretches the grid, at a step of {_text(step)}, over the limit of "
+                f"{MOST_STEPS:,} steps",
+                "Correct the time if it is mistyped, or resample",
             )
         return int(steps) + 1
 
@@ -298,6 +316,10 @@ class _Times:
             if len(grid) and grid[0] == axis.first
             else np.full(len(times), -1)
         )
+
+
+def _is_dated(index: pd.Index) -> bool:
+    return isinstance(index, pd.PeriodIndex) or index.dtype.kind == "M"
 
 
 def _date_steps(instants: pd.DatetimeIndex, clock: pd.DatetimeIndex) -> list[offsets.BaseOffset]:

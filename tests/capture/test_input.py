@@ -162,3 +162,22 @@ def test_encodings():
     assert len(mark("101 2;".encode("utf-16"), encoding="utf-16")) == 1
     with pytest.raises(ValueError, match="utf-16"):
         mark("101 2;\r\n".encode("utf-16"))
+
+
+def test_a_mark_file_needs_names_for_its_groups_not_their_number():
+    with pytest.raises(ValueError, match="groups must list a name"):
+        mark("011 1 0;", 2, None)
+
+
+@pytest.mark.parametrize("name", ["p", "chain", "interval"])
+def test_a_group_may_have_one_of_our_names(name):
+    birds = pd.DataFrame({"h": ["111", "101", "110", "100"] * 5, "sex": list("fffmm") * 4})
+    clean, clashing = (
+        bc.sample(
+            bc.cormack_jolly_seber(birds.rename(columns={"sex": x}), "h", survival=f"~{x} * time"),
+            random_seed=1,
+        ).posterior["phi"]
+        for x in ("sex", name)
+    )
+    assert clashing.dims == ("chain", "draw", f"{name}_group", "interval")
+    np.testing.assert_allclose(clashing, clean)

@@ -106,7 +106,9 @@ def test_freq_settles_doubt():
         ([0.0, 1.0, 2.0, 3.37, 4.0], None, "row 3: 3.37 is not on the grid"),
         ([1, 2, None], None, "row 2: nan is not a time"),
         ([202311, 202312, 202401, 202402], None, r"row 2: 202401 follows a long gap"),
-        ([0, 1, 2, 10**9], 1, "over the limit"),
+        ([0, 1, 2, 10**9], 1, "row 3: 1000000000 .*over the limit"),
+        ([0, 1, -(10**9), 2], None, "row 2: -1000000000 .*over the limit"),
+        (["01/02/2024", "01/03/2024"], None, r"month first.*read_csv.*parse_dates=\['t'\]"),
         ([1, 2, 3], "D", "freq must be a positive number"),
         (["2024-01-01", "2024-02-01", "2024-03-01", "2024-04-02"], None, "row 3.*not on the grid"),
         (["2024-01-01", "01/02/2024"], None, "row 1: '01/02/2024' is not a date in ISO form"),
@@ -202,3 +204,22 @@ def test_too_much_work_is_refused_at_once():
     y[5] = np.nan
     with pytest.raises(ValueError, match=r"operations.*shorter or coarser"):
         bc.arma(frame(y), "y", 0, 1, seasonal=(0, 0, 1, 365))
+
+
+@pytest.mark.parametrize("grid", ["MS", "periods M"])
+def test_an_index_keeps_its_name_and_still_matches_future_rows(grid):
+    times = GRIDS[grid].rename("month")
+    data = pd.DataFrame({"month": "unreadable"}, times)
+    axis, _ = time_axis(data[:40])
+    assert axis.name == "month"
+    future = data[40:][::-1]
+    for rows in (future, future.drop(columns="month").reset_index()):
+        assert axis.rows_at(rows, np.arange(40, 43)).tolist() == [2, 1, 0]
+
+
+def test_rounded_months_go_on_in_twelfths():
+    months = 2020 + np.arange(48) / 12
+    for times in (months.round(3), months.astype("float32")):
+        axis, _ = time_axis(pd.DataFrame({"t": times}), "t")
+        assert axis.labels(np.array([48, 54])).tolist() == [2024, 2024.5]
+    assert time_axis(pd.DataFrame({"t": [0, 0.0101]}), "t")[0].step == 0.0101

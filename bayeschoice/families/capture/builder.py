@@ -26,8 +26,6 @@ from .variables import Covariates
 MOST_EXPANDED = 2_000_000
 #: Distinct animals times occasions times sites.
 MOST_GRID = 30_000_000
-_RESERVED = {"chain", "draw", "animal", "occasion", "origin", "destination", "phi", "p", "psi"}
-_RESERVED |= {"interval", "recapture", "phi_p", "phi_psi_p", "observed_values"}
 
 
 def open_population(
@@ -98,10 +96,6 @@ def _lengths(intervals: Sequence[float] | None, steps: int) -> np.ndarray:
 
 
 def _refuse_unfit(effects: Mapping[str, Effect]) -> None:
-    for effect in effects.values():
-        for name, each in effect.covariates.items():
-            if name == each.dimension and name in _RESERVED:
-                raise ValueError(f"The model uses the name {name!r} itself. Rename the column.")
     if (psi := effects.get("psi")) and (psi.formula or "site" in psi.covariates):
         raise ValueError(
             "movement must be '~1', or crossed categories such as '~time' or '~sex * time'. It "

@@ -44,7 +44,7 @@ class ClosedPopulation(Family):
             name: _beta_parameters(priors[name], len(trials.successes))
             for name, trials in self._trials.items()
         }
-        self.conditioning = "the catch sizes" if kind == "Darroch" else ""
+        self.conditioning = "given the catch sizes" if kind == "Darroch" else ""
         self._size_prior = priors["N"].distribution
         self._tails = self._size_tails()
         self.reduction = self._reduction()

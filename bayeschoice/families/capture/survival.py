@@ -56,7 +56,7 @@ class OpenPopulation(Family):
         if "psi" in effects:
             self._dimensions["psi"] |= dict.fromkeys(["origin", "destination"], histories.sites)
         marked, lost = study.animals.sum(), study.animals[study.lost].sum()
-        self.conditioning = f"{marked:,.0f} first captures and {lost:,.0f} losses"
+        self.conditioning = f"given {marked:,.0f} first captures and {lost:,.0f} losses"
         releases, step = self._releases, np.arange(study.steps.shape[1])
         self._used = np.zeros(study.steps.shape, bool)
         covered = (releases.start[:, None] <= step) & (step < releases.end[:, None])

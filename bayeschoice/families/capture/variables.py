@@ -14,6 +14,10 @@ from bayeschoice.data.terms import holds_labels
 
 from .layouts import RELEASES
 
+#: Names that the model uses itself, and so cannot give to a group's dimension.
+_RESERVED = {"chain", "draw", "animal", "occasion", "origin", "destination", "phi", "p", "psi"}
+_RESERVED |= {"interval", "recapture", "phi_p", "phi_psi_p", "observed_values"}
+
 
 @dataclass(frozen=True, eq=False)
 class Covariate:
@@ -105,7 +109,8 @@ def _from_column(
     labels = isinstance(series.dtype, pd.CategoricalDtype) or infer_dtype(series) == "boolean"
     if labels or as_labels or holds_labels(table, name, False):
         codes, levels = columns.groups(table, name)
-        return Covariate(codes.reshape(shape), levels, str(name).replace("/", "_"))
+        dimension = str(name).replace("/", "_")
+        return Covariate(codes.reshape(shape), levels, dimension + "_group" * (name in _RESERVED))
     levels, codes = np.unique(columns.numbers(table, name), return_inverse=True)
     return Covariate(codes.reshape(shape), pd.Index(levels), along, False)
 

@@ -22,6 +22,9 @@ from bayeschoice.priors.tails import record_all
 from bayeschoice.sampling.job import Job, Method, Run
 from bayeschoice.trace import Tails
 
+#: A search for the joint mode costs about the fifth power of the number of columns.
+_MOST_MODE_COLUMNS = 50
+
 
 class Regression(Family):
     """Under any priors, the rows are reduced to their triangle."""
@@ -76,7 +79,8 @@ class NormalRegression(Regression):
         recipe = priors["beta"].parts[0] if "beta" in priors else None
         self._scaled = isinstance(recipe, ScaledNormal) or not block.factor.size
         self.g = recipe.g if isinstance(recipe, ScaledNormal) else 1.0
-        if self.g is not None:  # with g free, the joint density is unbounded at g = 0, beta = 0
+        # With g free, the joint density is unbounded at g = 0, beta = 0.
+        if self.g is not None and len(table.means) <= _MOST_MODE_COLUMNS:
             self.mode_reduction = self.reduction
         integrated = ["beta", *([] if self._keeps_intercept else ["alpha", "intercept"])]
         self._removed = [x.name for x in model.free_RVs if x.name.split("_")[0] in integrated]

@@ -141,7 +141,9 @@ class TimeSeries(Family):
         self, posterior: xr.Dataset, found: np.ndarray, times: np.ndarray, covariates: np.ndarray
     ) -> xr.Dataset:
         found *= _rows(posterior, ["sigma"]).T
-        found += (self.series.orders.design(times, covariates) @ self._location(posterior)).T
+        design = self.series.orders.design(times, covariates)
+        for path, location in zip(found, self._location(posterior).T, strict=True):
+            path += design @ location  # draw by draw, so that the result is not held twice
         drawn = self._labelled(posterior, found, times)
         names = ["mu", "sigma", *self._tails]
         if all(self._tails.get(name, Tails()).moments == math.inf for name in names):
