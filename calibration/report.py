@@ -5,7 +5,9 @@ import numpy as np
 from calibration import verdicts
 from calibration.fitting import COVERAGE, INTERVAL, RANKS
 
-_COUNTS = ("Fits", "Tiny", "NUTS", "Marked", "Errors", "CPU s")
+_COUNTS = ("Fits", "Tiny", "Fell back", "Marked", "Errors", "CPU s")
+#: The last resorts, which compile the model.
+_FALL_BACKS = ("nuts", "pymc")
 _HEADINGS = {
     RANKS: ("Tests", "Corrected p", "Least uniform"),
     COVERAGE: (f"Mean coverage of {INTERVAL:.0%}", "Lowest", "Lowest for"),
@@ -29,13 +31,17 @@ def table(check, rows):
 
 
 def incident(fit):
-    """One line on a fit that raised an error, was marked or needed NUTS; else an empty string."""
-    what = fit.error or fit.mark or ("needed NUTS" if fit.method == "nuts" else "")
+    """One line on a fit that raised an error, was marked or fell back; else an empty string."""
+    what = (
+        fit.error or fit.mark or (f"fell back to {fit.method}" if fit.method in _FALL_BACKS else "")
+    )
     return what and f"{fit.check}, {fit.factory}: {fit.label}, fit {fit.index}: {what}"
 
 
 def _counts(fits):
-    flags = [(1, fit.tiny, fit.method == "nuts", bool(fit.mark), bool(fit.error)) for fit in fits]
+    flags = [
+        (1, fit.tiny, fit.method in _FALL_BACKS, bool(fit.mark), bool(fit.error)) for fit in fits
+    ]
     seconds = np.median([fit.seconds for fit in fits])
     return [*(f"{count:,}" for count in np.sum(flags, axis=0)), f"{seconds:.2f}"]
 
@@ -46,7 +52,9 @@ def _ranks(fits):
 
 
 def _coverage(fits):
-    if not (found := verdicts.coverages(fits)):
+    if not (found := verdicts.by_design(fits)):
         return ["", "", ""]
-    worst = min(found, key=found.get)
-    return [f"{np.mean(list(found.values())):.0%}", f"{found[worst]:.0%}", f"`{worst}`"]
+    shares = {name: held.mean() for name, held in found.items()}
+    worst = min(shares, key=shares.get)
+    lowest = f"{shares[worst]:.0%} of {len(found[worst]):,}"
+    return [f"{np.mean(list(shares.values())):.0%}", lowest, f"`{worst}`"]

@@ -37,25 +37,22 @@ def uniformity(ranks):
 
 def judge_ranks(fits):
     """Test each quantity within each design, over all designs, and over the tiny samples."""
-    groups = _by_design(fits)
+    groups = by_design(fits)
     if len({(fit.factory, fit.label) for fit in fits}) > 1:
         groups |= _gathered(fits, lambda fit: "all")
     groups |= _gathered([fit for fit in fits if fit.tiny], lambda fit: "tiny")
     return _corrected({name: uniformity(ranks) for name, ranks in groups.items()})
 
 
-def coverages(fits):
-    return {name: held.mean() for name, held in _by_design(fits).items()}
-
-
 def judge_coverage(fits):
-    groups = _by_design(fits).items()
+    groups = by_design(fits).items()
     return _corrected(
         {name: stats.binom.cdf(x.sum(), len(x), LEAST_COVERAGE) for name, x in groups}
     )
 
 
-def _by_design(fits):
+def by_design(fits):
+    """The values of each quantity in each design, without those of marked fits."""
     several = len({fit.factory for fit in fits}) > 1
     return _gathered(fits, lambda fit: f"{fit.factory}: {fit.label}" if several else fit.label)
 
