@@ -231,10 +231,19 @@ def counts(frame: pd.DataFrame, name: Hashable) -> NDArray[np.int64]:
 
 def flags(frame: pd.DataFrame, name: Hashable) -> NDArray[np.bool_]:
     """Return a column of booleans, or of 0 and 1, as booleans."""
-    values = numbers(frame, name)
     remedy = f"Recode the column as True and False, for example with data[{name!r}] == value"
+    cells = column(frame, name).dropna().to_numpy(dtype=object)
+    if infer_dtype(cells) == "string" and all(map(_is_label, set(cells))):
+        refuse_rows(frame, name, column(frame, name).notna(), "is a label", remedy)
+    values = numbers(frame, name)
     refuse_rows(frame, name, (values != 0) & (values != 1), "is neither 0 nor 1", remedy)
     return values == 1
+
+
+def _is_label(text: str) -> bool:
+    """Whether no option of read_csv would make a number or a boolean of this text."""
+    patterns = (_NUMBER, "", *(pattern for pattern, _, _ in _TEXT_FAULTS))
+    return not any(re.fullmatch(pattern, text.strip()) for pattern in patterns)
 
 
 def groups(frame: pd.DataFrame, name: Hashable) -> tuple[NDArray[np.intp], pd.Index]:

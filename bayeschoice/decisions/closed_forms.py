@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from ..convergence import tail_length
 from .draws import Batch
 from .montecarlo import (
+    MAX_HILL,
     MAX_K,
     SCREEN_FOR_MAX_K,
     UNESTIMABLE,
@@ -14,13 +14,12 @@ from .montecarlo import (
     correlation_time,
     heaviness,
     heaviness_of_sorted,
+    hill_index,
 )
 from .support import whole_numbers
 
 _NO_MEAN = "the posterior has no finite mean"
 _ROUGH = "with so heavy a tail, mcse understates the error"
-#: Hill's index overstates k where a tail thins out as a normal's does, so its limit is higher.
-_MAX_HILL, _LAST_DRAWS = 0.9, 20
 
 
 def mean(batch: Batch, name: str = "the mean", squared: bool = True) -> Answers:
@@ -96,25 +95,12 @@ def linex(batch: Batch, a: float) -> Answers:
     # Where the other draws underflow there is no tail left to fit.
     few = 1 + found.mean < max(0.005, 5 / batch.rows.shape[1])
     alone = few & (mean_exponent < -30)
-    # A fitted k is lowest for the very samples that miss the far tail. Hill's is steadier.
-    hill = abs(a) * _mean_excess(rising)
-    beyond = hill > np.where(rate <= 2 * abs(a), MAX_K, _MAX_HILL)
+    hill = hill_index(-a * rising)
+    beyond = hill > np.where(rate <= 2 * abs(a), MAX_K, MAX_HILL)
     answers.refuse(alone | beyond, f"{too_heavy}; {remedy}, or a smaller |a|")
     answers.remark(hill > np.where(rate <= 2 * abs(a), 0.5, MAX_K), _ROUGH)
     _judge_linear_loss(answers, batch, heaviness_of_sorted(ordered, time, SCREEN_FOR_MAX_K).k)
     return answers
-
-
-def _mean_excess(rising: np.ndarray) -> np.ndarray:
-    """How far each row's last draws reach beyond the tail's start, unless they crowd at an end."""
-    size = rising.shape[1]
-    length = min(tail_length(size), size // 5)
-    if length < 2 * _LAST_DRAWS:
-        return np.zeros(len(rising))
-    whole, last = (
-        np.abs(rising[:, -n:].mean(axis=1) - rising[:, -n - 1]) for n in (length, _LAST_DRAWS)
-    )
-    return np.minimum(whole, 2 * last)
 
 
 def quantile(batch: Batch, under: float, over: float) -> Answers:

@@ -6,7 +6,15 @@ from typing import Any
 import numpy as np
 
 from ..trace import Tails
-from .montecarlo import MAX_K, UNESTIMABLE, USE_MEDIAN, Answer, heaviness, mean_and_error
+from .montecarlo import (
+    MAX_K,
+    UNESTIMABLE,
+    USE_MEDIAN,
+    Answer,
+    heaviness,
+    is_lopsided,
+    mean_and_error,
+)
 
 type LossFunction = Callable[[Any, Any], Any]
 
@@ -235,10 +243,9 @@ def judge(answer: Answer, risk: Risk, tails: Tails) -> Answer:
     changes = [risk.losses(best + side * risk.scale / 20) - base for side in (-1, 1)]
     finite = [change for change in changes if np.isfinite(change).all()]
     k = heaviness(np.stack(finite)).k.max() if finite else 0.0
-    if k > MAX_K and not difference_growth < moments:
-        return Answer.refused(
-            f"{UNESTIMABLE}: a few draws carry the loss (Pareto k = {k:.2f}); {USE_MEDIAN}"
-        )
+    if (k > MAX_K or any(map(is_lopsided, finite))) and not difference_growth < moments:
+        sign = f" (Pareto k = {k:.2f})" if k > MAX_K else ""
+        return Answer.refused(f"{UNESTIMABLE}: a few draws carry the loss{sign}; {USE_MEDIAN}")
     if growth >= moments:
         return answer._replace(expected_loss=np.inf, note="the expected loss is infinite")
     own = heaviness(np.stack([base, risk.draws]))

@@ -14,6 +14,8 @@ from .draws import join_notes
 
 #: Above this Pareto k, no practical number of draws gives a reliable average.
 MAX_K = 0.7
+#: Hill's index overstates k where a tail thins out as a lognormal's does, so its limit is higher.
+MAX_HILL, _LAST_DRAWS = 0.9, 20
 #: A tail is fitted only if its mean excess is this many times its median. An exponential tail
 #: has 1.44, k = 0.35 has 1.96 and k = 0.7 has 3.7.
 _SCREEN, SCREEN_FOR_MAX_K = 1.8, 2.2
@@ -140,6 +142,28 @@ def heaviness_of_sorted(
         lower[rows] = _upper_shape(-ordered[rows, length::-1], body[rows], time[rows], screen)
         upper[rows] = _upper_shape(ordered[rows, -length - 1 :], body[rows], time[rows], screen)
     return Heaviness(lower, upper, np.sqrt(time / np.maximum(lengths, 1)))
+
+
+def hill_index(logs: np.ndarray) -> np.ndarray:
+    """Hill's index of each row of rising logs, lowered where its last draws crowd at an end.
+
+    A fitted k is lowest for the very runs that miss the far tail. This is steadier.
+    """
+    length = tail_length(logs.shape[1])
+    if length < 2 * _LAST_DRAWS:
+        return np.zeros(len(logs))
+    whole, last = (logs[:, -n:].mean(axis=1) - logs[:, -n - 1] for n in (length, _LAST_DRAWS))
+    return np.minimum(whole, 2 * last)
+
+
+def is_lopsided(draws: np.ndarray) -> bool:
+    """Whether the draws, measured from either end, have too high a Hill index to be averaged."""
+    ordered = np.sort(draws, axis=None)
+    heights = np.stack([ordered - ordered[0], ordered[-1] - ordered[::-1]])
+    # Where the tail starts at the far end, it is a rare event or a rounding error.
+    heights = heights[heights[:, -tail_length(draws.size) - 1] > 1e-6 * heights[:, -1]]
+    with np.errstate(divide="ignore"):
+        return bool((hill_index(np.log(heights)) > MAX_HILL).any())
 
 
 def _upper_shape(top: np.ndarray, body: np.ndarray, time: np.ndarray, screen: float) -> np.ndarray:

@@ -184,6 +184,11 @@ def test_counts_and_flags_refuse_other_numbers(read, cell, words):
     assert re.search(f"row 'b'.*{words}", message_of(read, frame_of([1, cell]), "y"))
 
 
+def test_labels_in_place_of_flags_are_not_taken_for_missing_values():
+    message = message_of(columns.flags, pd.DataFrame({"arm": ["drug", "placebo"]}), "arm")
+    assert re.search(r"row 0: 'drug' is a label.*Recode", message)
+
+
 def test_the_standard_message():
     frame = pd.DataFrame({"se": [1.0, -1.0, 0.0]}, index=[7, 7, 8])
     columns.refuse_rows(frame, "se", [False] * 3, "is odd", "Mend it")

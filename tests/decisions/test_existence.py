@@ -1,6 +1,7 @@
 """No number for what does not exist, and no false alarm."""
 
 import numpy as np
+import pymc as pm
 import pytest
 from scipy import special, stats
 
@@ -143,3 +144,30 @@ def test_linex_within_reach_raises_no_alarm(kind):
 def test_a_finite_variance_beyond_the_draws_gets_a_note():
     idata = recorded(lognormal(uniforms(runs=40)) ** 2.5, Tails(np.inf, np.inf, 0))
     assert bc.estimate(idata)["note"].str.contains("expected loss is too low").all()
+
+
+def test_a_hand_written_linex_is_refused_as_the_built_in_one_is():
+    def linex(theta, d):
+        return np.exp(1.5 * (theta - d)) - 1.5 * (theta - d) - 1
+
+    with pytest.warns(bc.SamplingWarning):
+        table = bc.estimate(trace(x=gamma3(uniforms(runs=40)) / 2), "x", linex)
+    assert table["estimate"].notna().mean() <= 0.05
+
+
+def test_linex_on_the_eight_schools_matches_quadrature_or_is_refused():
+    schools = bc.datasets.load("eight_schools")
+    priors = {"mu": pm.Normal.dist(0, 30), "tau": pm.HalfNormal.dist(30)}
+    model = bc.hierarchical_normal(schools, "effect", se="se", priors=priors)
+    idata = bc.sample(model, random_seed=1)
+
+    mu, tau = np.meshgrid(np.linspace(-200, 200, 801), np.arange(0.25, 200, 0.5))
+    density = stats.norm.pdf(mu, 0, 30) * stats.norm.pdf(tau, 0, 30)
+    for effect, se in zip(schools["effect"], schools["se"], strict=True):
+        density *= stats.norm.pdf(effect, mu, np.hypot(se, tau))
+    for name, grid, a in [("mu", mu, 0.1), ("mu", mu, -0.1), ("tau", tau, 0.1)]:
+        truth = -np.log(np.average(np.exp(-a * grid), weights=density)) / a
+        found = bc.estimate(idata, name, losses.Linex(a)).iloc[0]
+        assert abs(found.estimate - truth) < 4 * found.mcse
+        assert found.note == ""
+    assert "cannot be estimated from these draws" in refusal(idata, losses.Linex(1), "mu")
