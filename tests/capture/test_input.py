@@ -181,3 +181,13 @@ def test_a_group_may_have_one_of_our_names(name):
     )
     assert clashing.dims == ("chain", "draw", f"{name}_group", "interval")
     np.testing.assert_allclose(clashing, clean)
+
+
+def test_a_column_named_time_matters_only_where_it_could_be_meant():
+    birds = pd.DataFrame({"h": ["1110", "1011", "0110"], "time": [3, 1, 2]})
+    counted = bc.cormack_jolly_seber(birds, "h", "time", survival="~time")
+    unused = bc.cormack_jolly_seber(birds, "h", survival="~trend")
+    for model in (counted, unused):
+        assert model.named_vars_to_dims["phi"] == ("interval",)
+    with pytest.raises(ValueError, match="'time', which is both a built-in name and a column"):
+        bc.cormack_jolly_seber(birds, "h", survival="~time")

@@ -42,7 +42,9 @@ def open_population(
     frame, moves = columns.as_frame(data), "psi" in formulas
     histories = read_histories(frame, history, count, one_site=not moves)
     lengths = _lengths(intervals, len(histories.occasions) - 1)
-    source = Covariates(frame, histories, occasions, lengths, marking_classes, moves)
+    source = Covariates(
+        frame, histories, occasions, lengths, marking_classes, moves, [history, count]
+    )
     effects = {name: Effect.of(name, formula, source) for name, formula in formulas.items()}
     _refuse_unfit(effects)
     rows, record_of_row = _records(histories, effects)

@@ -57,7 +57,7 @@ class Effect:
         dimensions = {}
         for each in covariates.values():
             if each.codes.shape[:2] == (1, each.codes.size) and each.codes.size > 1 and not crossed:
-                each = source.find("time", at_end)
+                each = source.built_in("time", at_end)
             if each.dimension:
                 dimensions[each.dimension] = each.levels
         if (cells := math.prod(map(len, dimensions.values()))) > MOST_CELLS:

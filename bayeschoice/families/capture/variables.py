@@ -48,7 +48,9 @@ class Covariates:
         intervals: np.ndarray,
         marking_classes: int | None,
         has_sites: bool,
+        responses: Sequence[Any],
     ) -> None:
+        """``responses`` are the arguments that name the histories and their counts."""
         self.frame, self._histories, self._intervals = frame, histories, intervals
         self._occasions = _occasion_table(occasions, histories.occasions)
         self._marking_classes = len(intervals)
@@ -56,12 +58,15 @@ class Covariates:
             classes = columns.whole_number(marking_classes, "marking_classes", least=2)
             self._marking_classes = min(classes, len(intervals))
         self._own = ["time", "trend", "since_marking", *["site"] * has_sites]
+        hidden = {name for name in responses if isinstance(name, str) and name in self._own}
+        names = [*frame.columns, *filter(None, frame.index.names)]
+        self._columns = [name for name in names if name not in hidden]
 
     def find(self, name: str, at_end: bool, as_labels: bool = False) -> Covariate:
         """``at_end`` is for capture, which happens at the end of a step."""
         sources = {
             "a built-in name": self._own,
-            "a column of data": [*self.frame.columns, *filter(None, self.frame.index.names)],
+            "a column of data": self._columns,
             "a column of occasions": [] if self._occasions is None else self._occasions.columns,
         }
         found = {k: x for k, names in sources.items() for x in names if str(x) == name}
@@ -69,10 +74,12 @@ class Covariates:
             valid = [each for names in sources.values() for each in names]
             raise ValueError(f"The formula uses {name!r}. {columns.choices(name, valid)}")
         if len(found) > 1:
-            raise ValueError(f"{name!r} is both {' and '.join(found)}. Rename the column.")
+            raise ValueError(
+                f"A formula uses {name!r}, which is both {' and '.join(found)}. Rename the column."
+            )
         [(source, column)] = found.items()
         if source == "a built-in name":
-            return self._built_in(name, at_end)
+            return self.built_in(name, at_end)
         if source == "a column of data":
             return _from_column(self.frame, column, (-1, 1, 1), None, as_labels)
         assert self._occasions is not None
@@ -81,7 +88,7 @@ class Covariates:
         rows = self._occasions.iloc[start : start + steps]
         return _from_column(rows, column, (1, -1, 1), step_dimension(at_end), as_labels)
 
-    def _built_in(self, name: str, at_end: bool) -> Covariate:
+    def built_in(self, name: str, at_end: bool) -> Covariate:
         histories, steps = self._histories, np.arange(len(self._intervals))[None, :, None]
         if name == "site":
             return Covariate(np.arange(len(histories.sites))[None, None], histories.sites, "site")
