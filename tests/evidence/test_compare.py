@@ -73,3 +73,9 @@ def test_note_agrees_with_a_wider_model(name, schools):
     change = table["log_evidence"]["wide"] - table["log_evidence"]["default"]
     assert change_in(table["note"]["default"]) == pytest.approx(change, abs=0.1)
     assert table["note"]["null"] == table["note"]["wide"] == ""
+
+
+def test_the_note_is_short():
+    models = {"null": regression("y ~ 1"), "full": regression("y ~ Ed")}
+    form = r"default beta prior 10x wider: log evidence -\d\.\d\d, probability 0\.\d+"
+    assert re.fullmatch(form, bc.compare(models)["note"]["full"])

@@ -149,3 +149,8 @@ def test_the_joint_mode_has_the_coefficients(unit):
     intercept = data["y"].mean() - X[:, 1:].mean(axis=0) @ slopes
     expected = [intercept, *slopes, np.sqrt(squares / (len(data) + 3))]
     assert_allclose(mode[["intercept", "beta[x]", "beta[z]", "sigma"]], expected, rtol=1e-4)
+
+
+def test_the_mode_of_a_wide_regression_is_that_of_sigma_alone():
+    wide = pd.DataFrame(np.random.default_rng(0).normal(size=(90, 61))).add_prefix("x")
+    assert bc.map_estimate(bc.linear_regression(wide, "x0 ~ .")).index.tolist() == ["sigma"]
