@@ -117,10 +117,6 @@ def test_categorical_columns_with_spaces_in_their_names_on_a_multi_level_index(n
 @every_case
 def test_columns_named_as_our_dimensions(name):
     case, names = CASES[name], ("chain", "draw", "row", "time")
-    if case.factory == "cormack_jolly_seber":  # a factor there becomes a dimension of its own
-        with pytest.raises(ValueError, match=r"'draw'.*Rename the column"):
-            fit_renamed(case, clean_frame(case), names)
-        names = names[:1]
     assert_clean_answer(name, fit_renamed(case, clean_frame(case), names))
 
 

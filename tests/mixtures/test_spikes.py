@@ -43,10 +43,14 @@ def test_priors_that_cannot_collapse(options):
     assert not bc.normal_mixture(with_zeros(30), "y", 2, **options()).family.can_collapse
 
 
-@pytest.mark.parametrize("ties", [5, 30])
-def test_a_collapse_is_refused(ties):
-    model = bc.normal_mixture(with_zeros(ties), "y", 2, priors={"sigma": pm.HalfNormal.dist(2)})
-    with pytest.raises(ValueError, match=rf"improper: {ties} rows of column 'y' tie at 0,"):
+def test_a_heap_is_refused_by_the_factory():
+    with pytest.raises(ValueError, match=r"improper: 30 rows of column 'y' tie at 2\.5,"):
+        bc.normal_mixture(with_zeros(30) + 2.5, "y", 2, priors={"sigma": pm.Uniform.dist(0, 9)})
+
+
+def test_a_collapse_is_refused_by_the_sampler():
+    model = bc.normal_mixture(with_zeros(5), "y", 2, priors={"sigma": pm.HalfNormal.dist(2)})
+    with pytest.raises(ValueError, match="improper: 5 rows of column 'y' tie at 0,"):
         bc.sample(model, random_seed=1)
 
 

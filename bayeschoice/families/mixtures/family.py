@@ -48,6 +48,8 @@ class NormalMixture(Family):
         # A shared sd can vanish only if every distinct value has a component to itself.
         alone = k > 1 and (not shared or k == len(data.values)) and not priors["mu"].fixed
         self.can_collapse = alone and spikes.has_infinite_spike(priors["sigma"], data)
+        if self.can_collapse:
+            spikes.refuse_heap(data, column)
         self.reduction = Reduction(
             [observed], NAMES, likelihood.summarise(data), likelihood.log_likelihood
         )

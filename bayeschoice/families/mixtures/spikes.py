@@ -19,6 +19,8 @@ from bayeschoice.priors.inspection import is_distribution
 _TINY = 1e-12
 #: A spike is narrower than this share of the rounding step; this share of draws makes it count.
 _NARROW, _OFTEN = 0.01, 0.005
+#: On the scale of square roots, where a count's standard error is 1/2.
+_HEAP = 3
 
 NOTE = (
     "with tied values this prior leaves an infinite mass at sigma = 0, which the draws stay away "
@@ -41,6 +43,14 @@ def has_infinite_spike(prior: Prior, data: Observations) -> bool:
     return False
 
 
+def refuse_heap(data: Observations, column: Hashable) -> None:
+    """Raise if the commonest value outnumbers its neighbours by more than rounding explains."""
+    place = int(data.counts.argmax())
+    before, own, after = np.sqrt(np.pad(data.counts, 1)[place : place + 3])
+    if own - max(before, after) > _HEAP:
+        raise _improper(data, column, place)
+
+
 def refuse_spikes(components: Components, data: Observations, column: Hashable) -> None:
     """Raise if the draws, in standard units, have fallen into such a spike."""
     narrow = _NARROW * np.median(np.diff(data.values))
@@ -49,12 +59,14 @@ def refuse_spikes(components: Components, data: Observations, column: Hashable) 
     below = np.searchsorted(data.values[tied], centres - 5 * narrow)
     hits = below[np.searchsorted(data.values[tied], centres + 5 * narrow) > below]
     if len(hits) > _OFTEN * components.draws:
-        worst = tied[np.bincount(hits).argmax()]
-        value = data.centre + data.spread * data.values[worst]
-        value = round(value, 9 - int(np.log10(data.spread))) + 0.0  # undoes rounding error at 0
-        raise ValueError(
-            f"The posterior is improper: {data.counts[worst]} rows of column {column!r} tie at "
-            f"{value:.10g}, and the prior on sigma lets a component "
-            "collapse on them. Leave it out for the default, or give one that vanishes at 0, such "
-            "as an inverse gamma."
-        )
+        raise _improper(data, column, tied[np.bincount(hits).argmax()])
+
+
+def _improper(data: Observations, column: Hashable, place: int) -> ValueError:
+    value = data.centre + data.spread * data.values[place]
+    value = round(value, 9 - int(np.log10(data.spread))) + 0.0  # undoes rounding error at 0
+    return ValueError(
+        f"The posterior is improper: {data.counts[place]} rows of column {column!r} tie at "
+        f"{value:.10g}, and the prior on sigma lets a component collapse on them. Leave it out "
+        "for the default, or give one that vanishes at 0, such as an inverse gamma."
+    )
