@@ -153,3 +153,9 @@ def test_relabel_mends_a_trace_from_pymc():
         errors = np.hypot(found["mcse"], expected["mcse"])
         assert (abs(found["estimate"] - expected["estimate"]) < 4 * errors).all()
     assert bc.cluster(model, mended)["cluster"].nunique() <= 2
+
+
+def test_too_many_points_for_the_density_are_refused():
+    model = bc.normal_mixture(bc.datasets.load("faithful"), "waiting", k=2)
+    with pytest.raises(ValueError, match="interpolate"):
+        bc.mixtures.density(bc.sample(model, random_seed=1), at=np.arange(200_000))

@@ -1,12 +1,13 @@
 """The model of a finite mixture of normal distributions."""
 
 from collections.abc import Hashable, Mapping
+from functools import cache
 
 import numpy as np
 import pandas as pd
 import pymc as pm
 import pytensor.tensor as pt
-from pytensor.graph import Variable
+from pytensor.graph import Op, Variable
 
 from bayeschoice.data import columns
 from bayeschoice.families.mixtures.components import Observations
@@ -109,11 +110,20 @@ def normal_mixture(
         if k == 1:
             pm.Normal(name, mu[0], pt.atleast_1d(sigma)[0], observed=observed, dims="row")
         else:
-            pm.NormalMixture(name, weights, mu, sigma, observed=observed, dims="row")
+            components = pm.Normal.dist(mu, sigma, shape=(model.dim_lengths["row"], k))
+            mixed = _mixing_op(k)(pt.random.shared_rng(seed=None), weights, components)
+            model.register_rv(mixed, name, observed=observed, dims=("row",))
     family = NormalMixture(
         observations, floor, k, bool(equal_variances), model.priors_in_force, y, name, frame.index
     )
     return model.attach(family)
+
+
+@cache
+def _mixing_op(k: int) -> Op:
+    """The Op of ``pm.NormalMixture``, whose inner graph takes a third of a small fit to build."""
+    components = pm.Normal.dist(shape=(pt.lscalar(), k))
+    return pm.Mixture.dist(pt.tensor(shape=(k,)), components).owner.op
 
 
 def _with_dirichlet(priors: Priors, k: int) -> Priors:

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
 
 #: Numbers in a set of predictions: 4 GB.
 MOST_PREDICTIONS = 5 * 10**8
+MOST_POINTS = 100_000
 _GRID_POINTS, _GRID_MARGIN = 400, 0.15
 #: Averages for many rows use fewer draws: about this many pairs of a row and a draw.
 _PAIRS, _LEAST_DRAWS = 4e7, 200
@@ -35,7 +36,7 @@ def density(idata: xr.DataTree, at: ArrayLike | None = None, prob: float = 0.95)
     idata
         A trace with ``weights``, ``mu`` and ``sigma``.
     at
-        The points; by default an even grid over the data and a margin.
+        At most 100,000 points; by default an even grid over the data and a margin.
     prob
         The mass of the equal-tailed band.
 
@@ -59,6 +60,11 @@ def density(idata: xr.DataTree, at: ArrayLike | None = None, prob: float = 0.95)
         margin = _GRID_MARGIN * np.ptp(y)
         at = np.linspace(y.min() - margin, y.max() + margin, _GRID_POINTS)
     points = columns.numbers(columns.as_frame(pd.DataFrame({"at": np.ravel(at)})), "at")
+    if len(points) > MOST_POINTS:
+        raise ValueError(
+            f"at has {len(points):,} points, over the limit of {MOST_POINTS:,}: evaluate the "
+            "density on a grid, and interpolate."
+        )
     table = np.empty((len(points), 3))
     for part in blocks(len(points), components.draws // 16):
         heights = np.exp(components.log_density(points[part]))
