@@ -31,11 +31,16 @@ class FactoryModel(pm.Model):
         self.family = Family()
         self.priors_in_force: dict[str, Prior] = {}
         self.observed_columns: dict[str, str] = {}
+        self.label_columns: dict[str, str] = {}
         self.factory_variables: frozenset[str] = frozenset()
         self.factory_data: dict[str, np.ndarray] = {}
 
-    def label(self, dimension: str, labels: Sequence[Any] | pd.Index) -> None:
-        """Add a dimension with its labels."""
+    def label(
+        self, dimension: str, labels: Sequence[Any] | pd.Index, column: Hashable = None
+    ) -> None:
+        """Add a dimension with its labels, and the column that they come from, if any."""
+        if column is not None:
+            self.label_columns[dimension] = str(column)
         self.add_coord(dimension, length=len(labels))
         short = len(labels) <= _TUPLE_LABELS
         self.coords[dimension] = tuple(labels) if short else pd.Index(labels)

@@ -67,6 +67,7 @@ def shrinkage(
         ends, groups = np.quantile(effects, levels, axis=(0, 1)), effects.get_index(effects.dims[2])
         if raw is None and what == "theta" and groups.name == "group":
             raw = _raw_values(fit, groups)
+        groups = groups.rename(effects[groups.name].attrs.get("column", groups.name))
     values = _aligned(raw, groups)
     title = plain("raw value" if raw is None or raw.name is None else raw.name)
 

@@ -74,6 +74,9 @@ def assemble(
         "inference_library_version": bayeschoice.__version__,
         **run.attrs,
     }
+    for dim, column in getattr(model, "label_columns", {}).items():
+        if dim in posterior.coords:
+            posterior.variables[dim].attrs["column"] = column
     if run.problems:
         posterior.attrs[WARNING] = f"sampling failed its checks: {'; '.join(run.problems)}"
     if standing.unchanged:

@@ -134,6 +134,7 @@ def test_shrinkage_finds_the_raw_values_of_a_hierarchy(factory, options, raw, ti
     assert line(ax, "raw")[0] == pytest.approx(raw)
     assert line(ax, "estimate")[0] == pytest.approx(idata.posterior["theta"].mean(SAMPLES).values)
     assert (rows(ax), ax.get_xlabel()) == (["a", "b", "c"], title)
+    assert ax.get_ylabel() == "ward"
 
 
 def test_shrinkage_matches_raw_values_by_label():

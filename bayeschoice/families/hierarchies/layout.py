@@ -105,7 +105,7 @@ class Layout:
             )
 
     def label(self, model: FactoryModel) -> None:
-        model.label("group", self.rows.groups)
+        model.label("group", self.rows.groups, self.group)
         if self.group is not None:
             model.label("row", self.rows.labels)
         if self.terms:
