@@ -16,8 +16,6 @@ from calibration import fitting, report  # noqa: E402
 from calibration.families import FAMILIES, by_factory  # noqa: E402
 from calibration.faults import FAULTS  # noqa: E402
 
-DESIGNS = {str(d): d for designs in [*FAMILIES.values(), FAULTS] for d in designs}
-
 
 def parse(arguments):
     names = [*FAMILIES, *by_factory(d for designs in FAMILIES.values() for d in designs)]
@@ -62,17 +60,13 @@ def saved(path):
     return [fitting.Fit(**json.loads(line)) for line in lines]
 
 
-def fit_named(name, check, index):
-    return fitting.fit(DESIGNS[name], check, index)
-
-
 def finished(tasks, workers):
     if workers == 1:
-        yield from (fit_named(*task) for task in tasks)
+        yield from (fitting.fit(*task) for task in tasks)
         return
     pool = ProcessPoolExecutor(workers, get_context("spawn"))
     try:
-        for future in as_completed([pool.submit(fit_named, *task) for task in tasks]):
+        for future in as_completed([pool.submit(fitting.fit, *task) for task in tasks]):
             yield future.result()
     finally:
         pool.shutdown(cancel_futures=True)
@@ -82,7 +76,7 @@ def complete(path, rows, check, options):
     """Run the fits that the file lacks, and return all that it then holds for each row."""
     done = {(fit.factory, fit.label, fit.index) for fit in saved(path)}
     tasks = [
-        (str(design), check, index)
+        (design, check, index)
         for designs in rows.values()
         for design, index in fitting.schedule(designs, check, options.fits)
         if (design.factory, design.label, index) not in done

@@ -2,6 +2,8 @@
 
 import ast
 import json
+import subprocess
+import sys
 from dataclasses import replace
 from pathlib import Path
 
@@ -97,6 +99,16 @@ def test_the_command_resumes_to_the_same_results_and_overwrites_none(tmp_path, c
     assert "add --resume" in capsys.readouterr().err
     assert command("twice", "5", "--resume") == command("once", "5")
     assert "| `conjugate` | 5 |" in capsys.readouterr().out
+
+
+@pytest.mark.slow
+def test_two_workers_give_the_ranks_of_one(tmp_path):
+    command = [sys.executable, "-m", "calibration", "--only", "conjugate", "--fits", "4"]
+    root = Path(__file__).parents[1]
+    subprocess.run([*command, "--workers", "2", "--output", tmp_path], cwd=root, check=True)
+    lines = (tmp_path / "ranks-exact.jsonl").read_text().splitlines()
+    found = {fit["label"]: fit["values"] for fit in map(json.loads, lines)}
+    assert found == {fit.label: fit.values for fit in run(FAMILIES["exact"], 4)}
 
 
 @pytest.mark.slow
