@@ -68,12 +68,17 @@ def weighted_mean(batch: Batch, weights: np.ndarray) -> Answers:
 
 def linex(batch: Batch, a: float) -> Answers:
     """LINEX loss: -log E exp(-a theta) / a."""
-    extreme = batch.rows.min(axis=1) if a > 0 else batch.rows.max(axis=1)
-    exponents = -a * (batch.draws - extreme[:, None, None])
-    powers = np.expm1(exponents)  # cannot overflow, and keeps its digits when a is tiny
+    ordered = np.sort(batch.rows)
+    extreme = ordered[:, 0 if a > 0 else -1]
+    powers = batch.draws - extreme[:, None, None]  # so that nothing overflows
+    powers *= -a
+    mean_exponent = powers.mean(axis=(1, 2))
+    if mean_exponent.max() > -0.01:  # expm1 is slower, but keeps its digits when a is tiny
+        np.expm1(powers, out=powers)
+    else:
+        np.subtract(np.exp(powers, out=powers), 1, out=powers)
     found = average(powers)
     log_mean = np.log1p(found.mean)
-    mean_exponent = exponents.mean(axis=(1, 2))
     expected_loss = np.maximum(log_mean - mean_exponent, 0)
     answers = Answers.of(
         extreme - log_mean / a, expected_loss, found.mcse / (1 + found.mean) / abs(a)
@@ -87,15 +92,15 @@ def linex(batch: Batch, a: float) -> Answers:
         f"does not exist: the {side} tail makes {quantity} infinite; {remedy}",
     )
     # Even where it is known to be finite, the average may lie beyond the farthest draw.
-    ordered, time = np.sort(batch.rows), np.maximum(found.time, 1)
-    rising = ordered[:, ::-1] if a > 0 else ordered
-    k = heaviness_of_sorted(np.exp(-a * (rising - extreme[:, None])), time, SCREEN_FOR_MAX_K).upper
+    time, rising = np.maximum(found.time, 1), ordered[:, :: -1 if a > 0 else 1] - extreme[:, None]
+    rising *= -a
+    hill = hill_index(rising)
+    k = heaviness_of_sorted(np.exp(rising, out=rising), time, SCREEN_FOR_MAX_K).upper
     too_heavy = f"{UNESTIMABLE}: a few draws carry {quantity}"
     answers.refuse(k > MAX_K, f"{too_heavy} ({{k}}); {remedy}, or a smaller |a|", k)
     # Where the other draws underflow there is no tail left to fit.
     few = 1 + found.mean < max(0.005, 5 / batch.rows.shape[1])
     alone = few & (mean_exponent < -30)
-    hill = hill_index(-a * rising)
     beyond = hill > np.where(rate <= 2 * abs(a), MAX_K, MAX_HILL)
     answers.refuse(alone | beyond, f"{too_heavy}; {remedy}, or a smaller |a|")
     answers.remark(hill > np.where(rate <= 2 * abs(a), 0.5, MAX_K), _ROUGH)
