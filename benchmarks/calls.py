@@ -1,12 +1,13 @@
 """Time every public call on a small and a large simulated input.
 
 Run ``python -m benchmarks.calls [--times 10] [--seed N] [NAME ...]``. Times are CPU seconds on one
-thread, in a process that has already made the same call on other small data. Memory is the most
-that the large call allocates. ``--times 10`` makes the large input ten times larger.
+thread, in a process that has already made the same call on other small data. ``--memory`` adds the
+most that the large call allocates. ``--times 10`` makes the large input ten times larger.
 """
 
 import argparse
 import os
+import re
 import tempfile
 import time
 import tracemalloc
@@ -191,7 +192,7 @@ def megabytes(call):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("names", nargs="*", help="only calls whose label contains one of these")
+    parser.add_argument("names", nargs="*", help="only calls that match one of these patterns")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--times", type=int, default=1)
     parser.add_argument("--memory", action="store_true", help="run the large call again, traced")
@@ -200,7 +201,7 @@ def main():
     print(f"| Call | {SMALL} rows, s | {large:,} rows, s |{' MB |' * options.memory}")
     print("|---|--:|--:|" + "--:|" * options.memory)
     for label, prepare in CALLS.items():
-        if options.names and not any(name in label for name in options.names):
+        if options.names and not any(re.search(name, label) for name in options.names):
             continue
         prepare(table(SMALL, options.seed + 1))()
         small, call = (
