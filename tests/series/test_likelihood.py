@@ -171,7 +171,7 @@ def test_extreme_points_never_beat_the_mode(orders, gaps):
     assert target.log_density(points).max() < top + 5
 
 
-def test_catalogue_values_of_an_ar1():
+def test_course_values_of_an_ar1():
     fixed = {"mu": 0, "sigma": 1}
     given_first = bc.ar(frame(TS), "y", 1, stationary=False, priors=fixed | {"rho": 0.5})
     assert float(pointwise(given_first).sum()) == pytest.approx(-5.4522, abs=5e-5)
@@ -179,7 +179,7 @@ def test_catalogue_values_of_an_ar1():
     assert float(pointwise(exact).sum()) == pytest.approx(-6.6087, abs=5e-5)
 
 
-def test_catalogue_values_of_durbin_levinson():
+def test_course_values_of_durbin_levinson():
     model = bc.ar(frame(TS), "y", 3, priors={"mu": 0, "sigma": 1, "pacf": [0.5, -0.3, 0.2]})
     idata = bc.sample(model, draws=1, chains=1)
     np.testing.assert_allclose(idata["posterior"]["rho"][0, 0], [0.71, -0.43, 0.2])
@@ -187,7 +187,7 @@ def test_catalogue_values_of_durbin_levinson():
     assert (TS[0] / first) ** 2 == pytest.approx(1.5263, abs=5e-5)
 
 
-def test_catalogue_values_of_an_ma2():
+def test_course_values_of_an_ma2():
     # The course's (0.5, -0.3) is theta = (-0.5, 0.3).
     model = bc.ma(frame(TS), "y", 2, priors={"mu": 0, "sigma": 1, "ma_pacf": [-0.5 / 1.3, 0.3]})
     idata = bc.sample(model, draws=1, chains=1)
