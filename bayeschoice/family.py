@@ -9,6 +9,7 @@ import pandas as pd
 import xarray as xr
 
 if TYPE_CHECKING:
+    from bayeschoice.sampling.evidence.symmetry import Labellings
     from bayeschoice.sampling.job import Job, Method
 
 #: Values of variables by name. Each array leads with one axis of draws.
@@ -100,14 +101,14 @@ class Family:
         """The log evidence, its error and the method's name, if the family has its own way."""
         return None
 
-    def sampled_evidence(self, job: "Job") -> tuple[float, float, str] | None:
-        """The same from the job's target. It is asked second, whenever the reduction holds."""
+    def labellings(self, job: "Job") -> "Labellings | None":
+        """The job's target on one labelling, if its symmetry is known. Goes with the reduction."""
         return None
 
     def wider_evidence(
         self, names: Sequence[str], factor: float, rng: np.random.Generator
     ) -> float | None:
-        """The log evidence with these default priors ``factor`` times as wide, by an own route."""
+        """The log evidence with these default priors ``factor`` times as wide, to within 0.05."""
         return None
 
     def predict(

@@ -11,6 +11,7 @@ import xarray as xr
 
 from bayeschoice.data.columns import choices, whole_number
 from bayeschoice.graphs.batches import UnbatchableError
+from bayeschoice.limits import MOST_VALUES, refuse_huge  # noqa: F401
 from bayeschoice.sampling import importance, jumps, nuts, steps
 from bayeschoice.sampling.assembly import assemble
 from bayeschoice.sampling.draws import Draws
@@ -20,8 +21,6 @@ from bayeschoice.sampling.spike_space import has_spikes
 from bayeschoice.trace import WARNING, SamplingWarning
 
 MOST_DRAWS, MOST_CHAINS = 10**7, 1000
-#: Numbers in one group of a trace: 16 GB.
-MOST_VALUES = 2 * 10**9
 #: The checks need this much, so a shorter run is cut from one of this size.
 _CHECKED_DRAWS, _CHECKED_CHAINS = 1000, 4
 
@@ -89,7 +88,7 @@ def sample(
     with Progress(progressbar) as progress:
         job = Job(model, rng, progress, max(draws, _CHECKED_DRAWS), max(chains, _CHECKED_CHAINS))
         names = _names(model, var_names)
-        _refuse_huge(model, names, chains * draws, log_likelihood)
+        _check_size(model, names, chains * draws, log_likelihood)
         run = _cut(best_run(job, method), job, chains, draws)
         progress.stage("Completing the trace")
         values = Draws(model, run.values, chains * draws, restoring_rng)
@@ -160,7 +159,7 @@ def _names(model: pm.Model, var_names: Sequence[str] | str | None) -> list[str]:
     return list(names)
 
 
-def _refuse_huge(model: pm.Model, names: Sequence[str], count: int, log_likelihood: bool) -> None:
+def _check_size(model: pm.Model, names: Sequence[str], count: int, log_likelihood: bool) -> None:
     def elements(name: str) -> int:
         lengths = (model.coords.get(dim) for dim in model.named_vars_to_dims.get(name, ()))
         static = math.prod(length or 1 for length in model[name].type.shape)
@@ -170,8 +169,5 @@ def _refuse_huge(model: pm.Model, names: Sequence[str], count: int, log_likeliho
     if log_likelihood:
         groups["do without log_likelihood"] = [variable.name for variable in model.observed_RVs]
     for remedy, group in groups.items():
-        if (size := count * sum(map(elements, group))) > MOST_VALUES:
-            raise ValueError(
-                f"The trace would take {size * 8e-9:,.0f} GB, over the limit of "
-                f"{MOST_VALUES * 8e-9:.0f} GB. Ask for fewer draws, or {remedy}."
-            )
+        size = count * sum(map(elements, group))
+        refuse_huge(size, "The trace", f"Ask for fewer draws, or {remedy}.")

@@ -13,7 +13,7 @@ from bayeschoice.model import FactoryModel, depends_on, standing_of
 from bayeschoice.priors.declaration import free_values
 from bayeschoice.sampling.checks import judge
 from bayeschoice.sampling.draws import Draws
-from bayeschoice.sampling.modes import Mode, far_peaks, find_modes, holds_mass
+from bayeschoice.sampling.modes import Mode, far_peaks, find_modes, holds_mass, that_matter
 from bayeschoice.sampling.progress import Progress
 from bayeschoice.sampling.target import Target
 
@@ -22,8 +22,6 @@ MOST_BATCH_DIMENSIONS = 80
 _SEARCH_OPERATIONS = 1.5e9
 _PRIOR_STARTS = 12
 _JITTERS = (1.0, 3.0, 10.0, 30.0, 100.0, 1000.0)
-#: A mode is kept if its Laplace mass, or its height, is within this many logs of the best.
-_NEGLIGIBLE = 12.0
 _MOST_MODES = 24
 _WATCHED_ELEMENTS = 200
 
@@ -81,15 +79,8 @@ class Job:
         starts = self.starts(self.target)
         found = find_modes(self.target.log_density, starts, _SEARCH_OPERATIONS / self.target.cost)
         found = [mode for mode in found if holds_mass(self.target.log_density, mode, self.rng)]
-        top = max((mode.height for mode in found), default=-np.inf)
-        # A shoulder far below a peak, or below a start, has a meaningless Laplace volume.
-        floor = max(top, self.target.log_density(starts).max()) - 100 - 5 * self.target.size
-        found = [mode for mode in found if mode.height > floor]
-        return [
-            mode
-            for mode in found
-            if max(mode.log_mass - found[0].log_mass, mode.height - top) > -_NEGLIGIBLE
-        ][:_MOST_MODES]
+        top = max([self.target.log_density(starts).max(), *(mode.height for mode in found)])
+        return that_matter(found, top - 100 - 5 * self.target.size)[:_MOST_MODES]
 
     def starts(self, target: Target) -> np.ndarray:
         """Unconstrained points of positive density: the family's guesses first, if it has any.

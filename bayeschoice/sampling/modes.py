@@ -4,7 +4,7 @@ Derivatives are central differences whose steps follow the curvature, so the sea
 depend on the units of any coordinate.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -20,6 +20,8 @@ _RESOLUTION = 2 * np.finfo(float).eps
 _LINES, _RADII = 8, np.geomspace(0.1, 1e5, 100)
 #: A climb is dropped within this squared Mahalanobis distance of a higher one.
 _SAME_MODE = 1.0
+#: A mode matters if its Laplace mass, or its height, is within this many logs of the highest's.
+_NEGLIGIBLE = 12.0
 
 
 class Mode(NamedTuple):
@@ -85,6 +87,20 @@ def find_modes(
         _laplace(points[i], precisions[i], heights[i], settled[i]) for i in np.flatnonzero(kept)
     ]
     return sorted(found, key=lambda mode: -mode.log_mass)
+
+
+def that_matter(modes: Sequence[Mode], floor: float) -> list[Mode]:
+    """Those that a sampler must visit, in the order given.
+
+    Below the height ``floor`` a mode is a flat shoulder, whose huge Laplace volume means nothing.
+    """
+    modes = [mode for mode in modes if mode.height > floor]
+    top = max(modes, key=lambda mode: mode.height, default=None)
+    return [
+        mode
+        for mode in modes
+        if top and max(mode.log_mass - top.log_mass, mode.height - top.height) > -_NEGLIGIBLE
+    ]
 
 
 def holds_mass(log_density: LogDensity, mode: Mode, rng: np.random.Generator) -> bool:

@@ -7,7 +7,7 @@ import pytest
 from scipy import stats
 
 import bayeschoice as bc
-from bayeschoice.families.mixtures import samplers
+from bayeschoice.sampling.evidence.marginal import integrate
 from bayeschoice.sampling.job import Job
 from bayeschoice.sampling.progress import Progress
 from models.mixtures.allocations import DATA, conjugate_mixture
@@ -79,7 +79,8 @@ def test_separated_modes_get_their_proportions():
 @pytest.mark.parametrize("build", [lambda: alike(3), conjugate_mixture], ids=["alike", "unlike"])
 def test_sampled_evidence_counts_every_labelling(build):
     model = build()
-    log, error, _ = samplers.evidence(Job(model, np.random.default_rng(1), Progress(False)))
+    found = integrate(Job(model, np.random.default_rng(1), Progress(False)), "auto")
+    log, error = found.log, found.error
     assert error <= 0.01
     assert log == pytest.approx(bc.mixtures.exact_posterior(model).log_evidence, abs=4.5 * error)
 

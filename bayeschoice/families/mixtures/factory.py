@@ -1,7 +1,7 @@
 """The model of a finite mixture of normal distributions."""
 
 from collections.abc import Hashable, Mapping
-from functools import cache
+from functools import cache, partial
 
 import numpy as np
 import pandas as pd
@@ -78,11 +78,24 @@ def normal_mixture(
             f"Column {y!r} has only {distinct} distinct values, fewer than the {k} components: "
             f"choose k of at most {distinct}."
         )
-    spread, floor = observations.spread, resolution(observations)
+    table = pd.DataFrame({"values": values}, frame.index.copy(deep=True))
+    return _build(table, y, observations, k, bool(equal_variances), priors, {})
 
+
+def _build(
+    table: pd.DataFrame,
+    y: Hashable,
+    observations: Observations,
+    k: int,
+    equal_variances: bool,
+    priors: Priors,
+    wider: Mapping[str, float],
+) -> pm.Model:
+    """The model of checked input, with default priors made ``wider`` by these factors."""
+    spread, floor = observations.spread, resolution(observations)
     with FactoryModel() as model:
         model.label("component", range(k))
-        model.label("row", columns.row_labels(frame))
+        model.label("row", columns.row_labels(table))
         each = ("component",)
         weights, mu, sigma = declare(
             model,
@@ -94,10 +107,10 @@ def normal_mixture(
                 each,
                 closed=k == 1,
             ),
-            defaults.location("mu", observations.centre, spread, each),
+            defaults.location("mu", observations.centre, spread * wider.get("mu", 1), each),
             Parameter(
                 "sigma",
-                lambda: FlooredHalfNormal.dist(floor * spread, spread),
+                lambda: FlooredHalfNormal.dist(floor * spread, spread * wider.get("sigma", 1)),
                 POSITIVE,
                 () if equal_variances else each,
                 scale=True,
@@ -105,7 +118,7 @@ def normal_mixture(
         )
         for prior in model.priors_in_force.values():
             _refuse_improper(prior, shared=k == 1 or (equal_variances and prior.name == "sigma"))
-        observed = pm.Data("observed_values", values, dims="row")
+        observed = pm.Data("observed_values", table["values"].to_numpy(copy=True), dims="row")
         name = model.observed_name(y)
         if k == 1:
             pm.Normal(name, mu[0], pt.atleast_1d(sigma)[0], observed=observed, dims="row")
@@ -113,8 +126,17 @@ def normal_mixture(
             components = pm.Normal.dist(mu, sigma, shape=(model.dim_lengths["row"], k))
             mixed = _mixing_op(k)(pt.random.shared_rng(seed=None), weights, components)
             model.register_rv(mixed, name, observed=observed, dims=("row",))
+    widened = partial(_build, table, y, observations, k, equal_variances, dict(priors or {}))
     family = NormalMixture(
-        observations, floor, k, bool(equal_variances), model.priors_in_force, y, name, frame.index
+        observations,
+        floor,
+        k,
+        equal_variances,
+        model.priors_in_force,
+        y,
+        name,
+        table.index,
+        widened,
     )
     return model.attach(family)
 

@@ -2,12 +2,13 @@
 
 import json
 import math
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from itertools import permutations
 from typing import Any
 
 import numpy as np
 import pandas as pd
+import pymc as pm
 import xarray as xr
 
 from bayeschoice.families.mixtures import conjugacy, labels, likelihood, samplers, spikes
@@ -20,12 +21,16 @@ from bayeschoice.priors import defaults
 from bayeschoice.priors.declaration import Prior
 from bayeschoice.priors.normal_inverse_gamma import NormalInverseGamma
 from bayeschoice.priors.tails import posterior_tails, record_all
+from bayeschoice.sampling.evidence.marginal import integrate
+from bayeschoice.sampling.evidence.symmetry import Labellings
 from bayeschoice.sampling.job import Job, Method
+from bayeschoice.sampling.progress import Progress
 from bayeschoice.trace import EVERY_ELEMENT, LIGHT, Tails, record_notes
 
 #: Beyond this many rows Gibbs sweeps are dear, and the importance sampler goes first.
 _GIBBS_ROWS = 600
 _MOST_STARTS = 48
+_WIDER_ERROR = 0.03
 _WATCHED_LEVELS = np.array([0.03, 0.2, 0.4, 0.6, 0.8, 0.97])
 
 
@@ -40,9 +45,11 @@ class NormalMixture(Family):
         column: Hashable,
         observed: str,
         index: pd.Index,
+        widened: Callable[[Mapping[str, float]], pm.Model],
     ) -> None:
+        self.widened = widened
         self.data, self.floor, self.k, self.shared, self.priors = data, floor, k, shared, priors
-        self.column, self.observed, self.index = column, observed, index.copy(deep=True)
+        self.column, self.observed, self.index = column, observed, index
         self.exchangeable = conjugacy.is_exchangeable(priors)
         self.kernel_prior = conjugacy.kernel_prior(priors, data, k)
         # A shared sd can vanish only if every distinct value has a component to itself.
@@ -155,8 +162,18 @@ class NormalMixture(Family):
         log = enumerated_evidence(self)
         return None if log is None else (log, 0.0, "exact")
 
-    def sampled_evidence(self, job: Job) -> tuple[float, float, str] | None:
-        return samplers.evidence(job)
+    def labellings(self, job: Job) -> Labellings | None:
+        return samplers.folded(job)
+
+    def wider_evidence(
+        self, names: Sequence[str], factor: float, rng: np.random.Generator
+    ) -> float | None:
+        """From the model built again: an edited one would lose its symmetry and its sampler."""
+        if not self.gibbs_first:
+            return None
+        job = Job(self.widened(dict.fromkeys(names, factor)), rng, Progress(enabled=False))
+        found = integrate(job, "auto", _WIDER_ERROR)
+        return found.log if found.passes(_WIDER_ERROR) else None
 
     def predict(
         self, posterior: xr.Dataset, data: pd.DataFrame | None, rng: np.random.Generator

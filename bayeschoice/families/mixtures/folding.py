@@ -13,18 +13,19 @@ from pymc.logprob.transforms import SimplexTransform
 from scipy.special import logsumexp
 
 from bayeschoice.family import Values
+from bayeschoice.sampling.evidence.symmetry import Labellings
 from bayeschoice.sampling.job import Job
-from bayeschoice.sampling.modes import Mode, find_modes
+from bayeschoice.sampling.modes import Mode, find_modes, that_matter
 
 #: Where labellings differ in density, each is evaluated, up to this many components.
 MOST_SUMMED = 5
 _ANGLES = np.pi / 16 * np.array([0, 1, -1, 2, -2, 4, -4, 6, -6, 8])
 _SEARCH_OPERATIONS = 3e9
-_NEGLIGIBLE, _CLOUD = 12.0, 400
+_SHOULDER, _CLOUD = 36.0, 400
 
 
-class Folded:
-    """An ``importance.Density``. Points are those of the job's target, shaped (count, size).
+class Folded(Labellings):
+    """Points are those of the job's target, shaped (count, size).
 
     ``symmetric`` says that all labellings have the same density. ``resolve`` relabels the values
     of an edited model whose edit proves to ignore the labels.
@@ -33,9 +34,8 @@ class Folded:
     def __init__(
         self, job: Job, k: int, symmetric: bool, resolve: Callable[[Values], Values] | None = None
     ) -> None:
-        self._job, self.target, self._k, self._resolve = job, job.target, k, resolve
-        self.size = job.target.size
-        self.modes: list[Mode] = []
+        super().__init__(job.target)
+        self._job, self._k, self._resolve = job, k, resolve
         self._blocks, self._simplex = [], None
         for variable in job.target.variables:
             block = job.target.block(variable.name)
@@ -52,13 +52,6 @@ class Folded:
     def cost(self) -> float:
         return self.target.cost * len(self._orders)
 
-    def log_density(self, points: np.ndarray) -> np.ndarray:
-        inside = (np.diff(self._keys(points), axis=1) >= 0).all(axis=1)
-        density = np.full(len(points), -np.inf)
-        if inside.any():
-            density[inside] = self._summed(points[inside])
-        return density
-
     def constrain(self, points: np.ndarray) -> Values:
         """Values of the variables, under a labelling drawn in proportion to its density."""
         if self._symmetric:
@@ -68,6 +61,15 @@ class Folded:
             return self._resolve(self.target.constrain(points))
         picks = (densities + self._job.rng.gumbel(size=densities.shape)).argmax(axis=0)
         return self.target.constrain(self._permuted(points, self._orders[picks]))
+
+    def keys(self, points: np.ndarray) -> list[np.ndarray]:
+        return [self._keys(points)]
+
+    def summed(self, points: np.ndarray) -> np.ndarray:
+        if self._symmetric:
+            return self.target.log_density(points) + math.lgamma(self._k + 1)
+        densities = self._labellings(points.reshape(-1, self.size))
+        return logsumexp(densities, axis=0).reshape(points.shape[:-1])
 
     def folded(self, points: np.ndarray) -> np.ndarray:
         return self._permuted(points, np.argsort(self._keys(points), axis=1))
@@ -96,7 +98,7 @@ class Folded:
             budget = _SEARCH_OPERATIONS / self.target.cost
             climbs = find_modes(self.target.log_density, starts, budget)
             starts = np.array([mode.point for mode in climbs])
-        found = find_modes(self._summed, starts, _SEARCH_OPERATIONS / self.cost)
+        found = find_modes(self.summed, starts, _SEARCH_OPERATIONS / self.cost)
         if found:
             usable = sound(self.target.constrain(np.array([mode.point for mode in found])))
             found = [mode for mode, good in zip(found, usable, strict=True) if good]
@@ -108,13 +110,11 @@ class Folded:
                 top.point, top.covariance, _CLOUD, check_valid="ignore", method="eigh"
             )
         )
-        # A flat shoulder far below the peak has a huge and meaningless Laplace volume.
-        found = [mode for mode in found if mode.height > top.height - 3 * _NEGLIGIBLE - self.size]
+        matter = that_matter(found, top.height - _SHOULDER - self.size)
         kept = self.modes
-        for mode in map(self._folded_mode, found):
+        for mode in map(self._folded_mode, matter):
             gaps = [(mode.point - other.point) / np.diag(other.covariance) ** 0.5 for other in kept]
-            matters = max(mode.log_mass - top.log_mass, mode.height - top.height) > -_NEGLIGIBLE
-            if matters and all(gap @ gap > 1 for gap in gaps):
+            if all(gap @ gap > 1 for gap in gaps):
                 kept.append(mode)
 
     def _folded_mode(self, mode: Mode) -> Mode:
@@ -147,12 +147,6 @@ class Folded:
     def _labellings(self, points: np.ndarray) -> np.ndarray:
         density = self.target.log_density
         return np.array([density(self._permuted(points, order[None])) for order in self._orders])
-
-    def _summed(self, points: np.ndarray) -> np.ndarray:
-        if self._symmetric:
-            return self.target.log_density(points) + math.lgamma(self._k + 1)
-        densities = self._labellings(points.reshape(-1, self.size))
-        return logsumexp(densities, axis=0).reshape(points.shape[:-1])
 
 
 def can_fold(job: Job, k: int, symmetric: bool) -> bool:

@@ -13,13 +13,12 @@ from bayeschoice.families.mixtures.access import mixture_of
 from bayeschoice.families.mixtures.components import Components, blocks
 from bayeschoice.families.mixtures.labels import observed_values, read_components
 from bayeschoice.labels import SAMPLE_DIMS
+from bayeschoice.limits import refuse_huge
 from bayeschoice.prediction import posterior_for
 
 if TYPE_CHECKING:
     from bayeschoice.families.mixtures.family import NormalMixture
 
-#: Numbers in a set of predictions: 4 GB.
-MOST_PREDICTIONS = 5 * 10**8
 MOST_POINTS = 100_000
 _GRID_POINTS, _GRID_MARGIN = 400, 0.15
 #: Averages for many rows use fewer draws: about this many pairs of a row and a draw.
@@ -129,11 +128,11 @@ def new_observations(
     shape = posterior["mu"].shape[:2]
     rows = 1 if data is None else len(data)
     known = data is not None and family.column in [*data.columns, *data.index.names]
-    if components.draws * rows * (1 + known * family.k) > MOST_PREDICTIONS:
-        raise ValueError(
-            f"Predictions for {rows:,} rows would hold over {MOST_PREDICTIONS:,} numbers. Pass "
-            "fewer rows or draws, or use bc.mixtures.membership for the mean probabilities."
-        )
+    refuse_huge(
+        components.draws * rows * (1 + known * family.k),
+        f"Predictions for {rows:,} rows",
+        "Pass fewer rows or draws, or use bc.mixtures.membership for the mean probabilities.",
+    )
     drawn = np.empty((components.draws, rows))
     for part in blocks(components.draws, rows):
         weights, mu, sigma = components.take(part)

@@ -3,7 +3,7 @@
 import json
 import math
 from dataclasses import replace
-from typing import TYPE_CHECKING, Any, cast
+from typing import TYPE_CHECKING, cast
 
 import numpy as np
 
@@ -11,7 +11,7 @@ from bayeschoice.families.mixtures.components import Components
 from bayeschoice.families.mixtures.folding import Folded, can_fold
 from bayeschoice.families.mixtures.gibbs import Chains
 from bayeschoice.family import Values
-from bayeschoice.sampling import importance, integrals
+from bayeschoice.sampling import importance
 from bayeschoice.sampling.checks import LEAST_ESS
 from bayeschoice.sampling.draws import Draws
 from bayeschoice.sampling.job import MOST_BATCH_DIMENSIONS, Job, Run
@@ -67,7 +67,7 @@ def gibbs(job: Job) -> Run | None:
 
 
 def folded_importance(job: Job) -> Run | None:
-    view = _folded(job)
+    view = folded(job)
     run = importance.run(job, view.modes, view) if view else importance.run(job)
     return _with_doubts(job, run) if run and job.standing.unchanged else run
 
@@ -77,22 +77,7 @@ def _with_doubts(job: Job, run: Run) -> Run:
     return replace(run, attrs=run.attrs | {UNIDENTIFIED: json.dumps(doubtful)})
 
 
-def evidence(job: Job) -> tuple[float, float, str] | None:
-    """Bridge from Gibbs draws in a small sample, whose posterior strays far from its modes."""
-    if not (view := cast(Any, _folded(job))):
-        return None
-    estimators = [integrals.by_bridge]
-    if not (job.standing.unchanged and _family(job).gibbs_first):
-        estimators.insert(0, integrals.by_importance)
-    job.can_hand_over = True
-    for estimator in estimators:
-        found = estimator(job, view, integrals.MOST_ERROR)
-        if found.passes(integrals.MOST_ERROR):
-            break
-    return None if found.problems else (found.log, found.error, found.method)
-
-
-def _folded(job: Job) -> Folded | None:
+def folded(job: Job) -> Folded | None:
     """The folded posterior with its modes, if the priors have a form that folds."""
     family, model = _family(job), job.model
     symmetric = family.exchangeable and job.standing.unchanged
@@ -111,6 +96,7 @@ def _folded(job: Job) -> Folded | None:
         return (narrowest > _SPIKE * family.floor) | (not family.can_collapse)
 
     view = Folded(job, family.k, symmetric, resolve)
+    view.diffuse = job.standing.unchanged and family.gibbs_first
     if job.standing.unchanged and family.kernel_prior:
         values = family.values_of(family.rough_modes(job.rng)[0])
         starts = job.target.unconstrain(values)

@@ -11,10 +11,10 @@ from scipy.special import softmax
 
 from bayeschoice.graphs.tape import value_of
 from bayeschoice.model import standing_of
-from bayeschoice.sampling import widths
+from bayeschoice.sampling.evidence import widths
+from bayeschoice.sampling.evidence.marginal import log_marginal
+from bayeschoice.sampling.evidence.normalisation import improper_priors
 from bayeschoice.sampling.job import Job
-from bayeschoice.sampling.marginal import log_marginal
-from bayeschoice.sampling.normalisation import improper_priors
 from bayeschoice.sampling.progress import Progress
 from bayeschoice.trace import SamplingWarning
 
@@ -75,7 +75,7 @@ def compare(
         for model, names, rng in zip(models.values(), unshared, streams, strict=True):
             job = Job(model, rng, progress)
             found.append(log_marginal(job))
-            changes.append(widths.change(job, names, found[-1].log) if names else (0.0, 0.0))
+            changes.append(widths.change(job, names, found[-1]) if names else (0.0, 0.0))
     logs = np.array([each.log for each in found])
     if not np.isfinite((logs + log_prior).max()):
         failed = next(name for name, log in zip(models, logs, strict=True) if not np.isfinite(log))

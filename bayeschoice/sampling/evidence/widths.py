@@ -14,9 +14,9 @@ from bayeschoice.graphs.batches import UnbatchableError
 from bayeschoice.priors import inspection
 from bayeschoice.sampling import importance
 from bayeschoice.sampling.draws import Draws
+from bayeschoice.sampling.evidence.marginal import Evidence, integrate
+from bayeschoice.sampling.evidence.normalisation import PriorForm, elements_of
 from bayeschoice.sampling.job import MOST_BATCH_DIMENSIONS, Job
-from bayeschoice.sampling.marginal import integrate
-from bayeschoice.sampling.normalisation import PriorForm, elements_of
 
 FACTOR = 10.0
 #: These vanish at zero, so that stretching them would move them: their logarithm is stretched.
@@ -61,15 +61,15 @@ def _free_variable(model: pm.Model, name: str) -> Variable | None:
     return variable if variable in model.free_RVs else None
 
 
-def change(job: Job, names: Sequence[str], log_evidence: float) -> tuple[float, float]:
+def change(job: Job, names: Sequence[str], found: Evidence) -> tuple[float, float]:
     """The change in the log evidence and its error, or NaN if it cannot be had without NUTS."""
-    unknown = math.nan, math.nan
+    unknown, log_evidence = (math.nan, math.nan), found.log
     if not math.isfinite(log_evidence):
         return unknown
     standing = job.standing
     own = standing.family.wider_evidence(names, FACTOR, job.rng) if standing.unchanged else None
     if own is not None:
-        return own - log_evidence, 0.0
+        return own - log_evidence, _MOST_ERROR if found.error else 0.0
     variables = [_free_variable(job.model, name) for name in names]
     if any(x is None or not x.dtype.startswith("float") for x in variables):
         return unknown

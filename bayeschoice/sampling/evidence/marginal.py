@@ -10,14 +10,14 @@ import pymc as pm
 from bayeschoice.data.columns import choices
 from bayeschoice.graphs.batches import UnbatchableError
 from bayeschoice.records import Record
-from bayeschoice.sampling import integrals, normalisation
-from bayeschoice.sampling.compiled import CompiledTarget
+from bayeschoice.sampling.evidence import integrals, normalisation
+from bayeschoice.sampling.evidence.compiled import CompiledTarget
+from bayeschoice.sampling.evidence.integrals import MOST_ERROR, Integral
+from bayeschoice.sampling.evidence.symmetry import labellings
 from bayeschoice.sampling.importance import Density
-from bayeschoice.sampling.integrals import MOST_ERROR, Integral
 from bayeschoice.sampling.job import MOST_BATCH_DIMENSIONS, Job
 from bayeschoice.sampling.jumps import has_spikes
 from bayeschoice.sampling.progress import Progress
-from bayeschoice.sampling.symmetry import labellings
 from bayeschoice.trace import SamplingWarning
 
 METHODS = ("auto", "exact", "importance", "bridge")
@@ -136,17 +136,17 @@ def integrate(job: Job, method: str, most_error: float = MOST_ERROR) -> Integral
 
     if method == "auto" and has_spikes(model):
         method = "bridge"  # a fitted proposal misses spikes, and its weights do not show it
-    if reduction and method == "auto" and (own := job.standing.family.sampled_evidence(job)):
-        return Integral(*own)
 
     job.progress.stage("Finding the modes")
     view = labellings(job)
-    tried = []
-    if method != "bridge" and view.modes:
-        job.can_hand_over = method == "auto"
-        tried.append(integrals.by_importance(job, view, most_error))
-    if method != "importance" and not (tried and tried[0].passes(most_error)):
-        tried.append(integrals.by_bridge(job, view, most_error))
+    estimators = {"importance": integrals.by_importance} if view.modes else {}
+    estimators["bridge"] = integrals.by_bridge
+    job.can_hand_over, tried = method == "auto", []
+    for name in reversed(estimators) if view.diffuse else estimators:
+        if method in ("auto", name):
+            tried.append(estimators[name](job, view, most_error))
+            if tried[-1].passes(most_error):
+                break
     if not tried:
         many = target.size > MOST_BATCH_DIMENSIONS
         cause = f"{target.size} parameters are too many" if many else "No mode was found"

@@ -10,10 +10,10 @@ from scipy.special import expit
 
 from bayeschoice.convergence import ess
 from bayeschoice.sampling.driver import best_run
+from bayeschoice.sampling.evidence.symmetry import Labellings
 from bayeschoice.sampling.importance import MOST_PARETO_K, Adaptation, weights_pareto_k
 from bayeschoice.sampling.job import Job
 from bayeschoice.sampling.proposal import Proposal, Skew
-from bayeschoice.sampling.symmetry import Labellings
 
 #: The largest standard error of a log evidence that passes without a warning.
 MOST_ERROR = 0.01

@@ -46,10 +46,22 @@ class Exchange:
 
 
 class Labellings:
-    """A target with the same integral, confined to one labelling of each exact symmetry."""
+    """A target with the same integral, confined to the points whose components are in order.
 
-    def __init__(self, target: Target, modes: Sequence[Mode]) -> None:
-        self.target, self.size, self.modes = target, target.size, modes
+    Here every labelling has the same density, under each of the ``orderings``: an exchange, and
+    which of its keys orders the components. A family that knows its own overrides the last three
+    methods.
+
+    Attributes
+    ----------
+    diffuse
+        Whether the posterior strays so far from its modes that only its draws can map it.
+    """
+
+    diffuse = False
+
+    def __init__(self, target: Target, modes: Sequence[Mode] = ()) -> None:
+        self.target, self.size, self.modes = target, target.size, list(modes)
         self.problems: list[str] = []
         self.orderings: list[tuple[Exchange, int]] = []
 
@@ -61,31 +73,37 @@ class Labellings:
         return self.target.constrain(points)
 
     def log_density(self, points: np.ndarray) -> np.ndarray:
-        if not self.orderings:
-            return self.target.log_density(points)
-        values, inside = self.constrain(points), np.ones(len(points), bool)
-        for exchange, key in self.orderings:
-            keys = exchange.keys(values)[..., key]
-            inside &= (keys[:, 1:] > keys[:, :-1]).all(axis=1)
+        inside = np.ones(len(points), bool)
+        for keys in self.keys(points):
+            inside &= (keys[:, 1:] >= keys[:, :-1]).all(axis=1)
         density = np.full(len(points), -np.inf)
         if inside.any():
-            copies = sum(math.lgamma(exchange.count + 1) for exchange, _ in self.orderings)
-            density[inside] = self.target.log_density(points[inside]) + copies
+            density[inside] = self.summed(points[inside])
         return density
+
+    def keys(self, points: np.ndarray) -> list[np.ndarray]:
+        """For each set of components, what orders them, shaped (point, component)."""
+        values = self.constrain(points) if self.orderings else {}
+        return [exchange.keys(values)[..., key] for exchange, key in self.orderings]
+
+    def summed(self, points: np.ndarray) -> np.ndarray:
+        """The log of the density summed over all labellings."""
+        copies = sum(math.lgamma(exchange.count + 1) for exchange, _ in self.orderings)
+        return self.target.log_density(points) + copies
 
     def folded(self, points: np.ndarray) -> np.ndarray:
         """The points relabelled so that their components are in order."""
-        for exchange, key in self.orderings:
-            orders = exchange.keys(self.constrain(points))[..., key].argsort(axis=1)
-            points = exchange.apply(self.target, points, orders)
+        for (exchange, _), keys in zip(self.orderings, self.keys(points), strict=True):
+            points = exchange.apply(self.target, points, keys.argsort(axis=1))
         return points
 
 
 def labellings(job: Job) -> Labellings:
     """The job's target and modes, with the symmetries of its main mode taken into account."""
-    target = job.target
+    target, standing = job.target, job.standing
+    if standing.reduction and (own := standing.family.labellings(job)):
+        return own
     view = Labellings(target, job.modes)
-    standing = job.standing
     if not job.modes or (standing.same_data and not _has_labels(job)):
         return view
     mode = job.modes[0]
@@ -100,10 +118,8 @@ def labellings(job: Job) -> Labellings:
         points = np.array([each.point for each in view.modes])
         if _is_exact(target, exchange, near[:20], job.rng):
             keys = exchange.keys(values)
-            in_order = (keys.argsort(axis=1) == np.median(keys, axis=0).argsort(axis=0)).mean(
-                (0, 1)
-            )
-            view.orderings.append((exchange, int(in_order.argmax())))
+            in_order = keys.argsort(axis=1) == np.median(keys, axis=0).argsort(axis=0)
+            view.orderings.append((exchange, int(in_order.mean((0, 1)).argmax())))
             starts = view.folded(points)
         elif exchange.count <= _MOST_LISTED_COMPONENTS:
             orders = np.array(list(itertools.permutations(range(exchange.count))))

@@ -1,0 +1,1 @@
+"""The marginal likelihood of a model, and the comparison of models by it."""
