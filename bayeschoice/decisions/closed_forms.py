@@ -12,6 +12,7 @@ from .montecarlo import (
     Answers,
     average,
     correlation_time,
+    ends_of_sorted,
     heaviness,
     heaviness_of_sorted,
     hill_index,
@@ -68,21 +69,18 @@ def weighted_mean(batch: Batch, weights: np.ndarray) -> Answers:
 
 def linex(batch: Batch, a: float) -> Answers:
     """LINEX loss: -log E exp(-a theta) / a."""
-    ordered = np.sort(batch.rows)
-    extreme = ordered[:, 0 if a > 0 else -1]
+    ends, size = ends_of_sorted(np.sort(batch.rows)), batch.rows.shape[1]
+    extreme = ends[:, 0 if a > 0 else -1]
     powers = batch.draws - extreme[:, None, None]  # so that nothing overflows
     powers *= -a
     mean_exponent = powers.mean(axis=(1, 2))
-    if mean_exponent.max() > -0.01:  # expm1 is slower, but keeps its digits when a is tiny
-        np.expm1(powers, out=powers)
-    else:
-        np.subtract(np.exp(powers, out=powers), 1, out=powers)
-    found = average(powers)
-    log_mean = np.log1p(found.mean)
+    # expm1 is slower, but keeps its digits when a is tiny.
+    tiny = mean_exponent.max() > -0.01
+    found = average((np.expm1 if tiny else np.exp)(powers, out=powers))
+    mean_power = found.mean + tiny
+    log_mean = np.log1p(found.mean) if tiny else np.log(found.mean)
     expected_loss = np.maximum(log_mean - mean_exponent, 0)
-    answers = Answers.of(
-        extreme - log_mean / a, expected_loss, found.mcse / (1 + found.mean) / abs(a)
-    )
+    answers = Answers.of(extreme - log_mean / a, expected_loss, found.mcse / mean_power / abs(a))
 
     side, quantity = "lower" if a > 0 else "upper", f"E exp({-a:g} theta)"
     remedy = "quantiles exist: use bc.losses.Asymmetric(under, over)"
@@ -92,19 +90,19 @@ def linex(batch: Batch, a: float) -> Answers:
         f"does not exist: the {side} tail makes {quantity} infinite; {remedy}",
     )
     # Even where it is known to be finite, the average may lie beyond the farthest draw.
-    time, rising = np.maximum(found.time, 1), ordered[:, :: -1 if a > 0 else 1] - extreme[:, None]
+    time, rising = np.maximum(found.time, 1), ends[:, :: -1 if a > 0 else 1] - extreme[:, None]
     rising *= -a
-    hill = hill_index(rising)
-    k = heaviness_of_sorted(np.exp(rising, out=rising), time, SCREEN_FOR_MAX_K).upper
+    hill = hill_index(rising, size)
+    k = heaviness_of_sorted(np.exp(rising, out=rising), time, SCREEN_FOR_MAX_K, size).upper
     too_heavy = f"{UNESTIMABLE}: a few draws carry {quantity}"
     answers.refuse(k > MAX_K, f"{too_heavy} ({{k}}); {remedy}, or a smaller |a|", k)
     # Where the other draws underflow there is no tail left to fit.
-    few = 1 + found.mean < max(0.005, 5 / batch.rows.shape[1])
+    few = mean_power < max(0.005, 5 / size)
     alone = few & (mean_exponent < -30)
     beyond = hill > np.where(rate <= 2 * abs(a), MAX_K, MAX_HILL)
     answers.refuse(alone | beyond, f"{too_heavy}; {remedy}, or a smaller |a|")
     answers.remark(hill > np.where(rate <= 2 * abs(a), 0.5, MAX_K), _ROUGH)
-    _judge_linear_loss(answers, batch, heaviness_of_sorted(ordered, time, SCREEN_FOR_MAX_K).k)
+    _judge_linear_loss(answers, batch, heaviness_of_sorted(ends, time, SCREEN_FOR_MAX_K, size).k)
     return answers
 
 

@@ -8,8 +8,8 @@ from numpy.typing import ArrayLike
 
 from ..trace import SamplingWarning
 from .draws import Draws, Trace, What, batches, join_notes, listing, one_batch
+from .expectation import ExpectedLoss, LossFunction
 from .losses import as_loss
-from .minimise import LossFunction, Risk
 
 
 def estimate(
@@ -82,5 +82,5 @@ def estimate(
 
 def expected_loss(draws: ArrayLike, loss: str | LossFunction, decisions: ArrayLike) -> np.ndarray:
     """The average loss over one element's draws, at each of a sequence of decisions."""
-    risk = Risk(np.asarray(draws, dtype=float).reshape(1, -1), as_loss(loss))
+    risk = ExpectedLoss(np.asarray(draws, dtype=float).reshape(1, -1), as_loss(loss))
     return risk.curve(np.ravel(decisions))

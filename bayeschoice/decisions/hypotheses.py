@@ -5,8 +5,8 @@ from dataclasses import dataclass
 import numpy as np
 
 from ..records import Record
+from .arguments import require_positive
 from .draws import Draws, Function, Trace, join_notes, listing
-from .losses import require_positive
 from .montecarlo import mean_and_error
 
 

@@ -15,17 +15,20 @@ from abc import ABC, abstractmethod
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from numbers import Real
-from typing import Any, ClassVar
+from typing import ClassVar
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..trace import Tails
 from . import closed_forms, modes, vectors
+from .arguments import require_positive
 from .divergences import FAMILIES, check_range
 from .draws import Batch, listing
-from .minimise import LossFunction, Risk, call_loss, minimise
+from .expectation import ExpectedLoss, LossFunction, call_loss
+from .minimise import minimise
 from .montecarlo import Answers
+from .support import supports
 
 __all__ = [
     "Absolute",
@@ -63,14 +66,11 @@ class Loss(ABC):
 def _searched(loss: Loss, batch: Batch, bounded: bool = False) -> Answers:
     elements = zip(batch.draws, batch.labels, batch.tails, strict=True)
     return Answers.collect(
-        [minimise(Risk(draws, loss), label, tails, bounded) for draws, label, tails in elements]
+        [
+            minimise(ExpectedLoss(draws, loss), label, tails, bounded)
+            for draws, label, tails in elements
+        ]
     )
-
-
-def require_positive(**numbers: Any) -> None:
-    for name, number in numbers.items():
-        if not isinstance(number, Real) or not 0 < float(number) < math.inf:
-            raise ValueError(f"{name} must be a positive, finite number, not {number!r}.")
 
 
 @dataclass(frozen=True)
@@ -159,10 +159,10 @@ class ZeroOne(Loss):
         return 1.0 * (np.abs(theta - d) > self.tolerance)
 
     def solve(self, batch: Batch) -> Answers:
+        elements = supports(batch.draws)
         if self.tolerance == 0:
-            return Answers.collect([modes.mode(draws) for draws in batch.draws])
-        risks = (Risk(draws, self) for draws in batch.draws)
-        return Answers.collect([modes.best_window(risk, self.tolerance) for risk in risks])
+            return Answers.collect([modes.mode(found) for found in elements])
+        return Answers.collect([modes.best_window(x, self, self.tolerance) for x in elements])
 
 
 @dataclass(frozen=True)

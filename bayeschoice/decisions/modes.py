@@ -1,36 +1,37 @@
 """Zero-one loss: the most probable value, the peak of the density, or the best window."""
 
+from functools import lru_cache
 from typing import NamedTuple
 
 import numpy as np
 
-from .density import Density, HillFit, density, dithered, smoothed_counts
+from .density import Density, density, density_of_steps, smoothed_counts
 from .draws import join_notes
-from .minimise import Risk
+from .expectation import ExpectedLoss, LossFunction
 from .montecarlo import Answer, correlation_time, mean_and_error
-from .support import Support, support
+from .smoothing import HillFit
+from .support import Support
 
 _REPLICATES = 200
 _RIVALS = 12
+_QUARTILES = np.array([0.25, 0.5, 0.75])
 
 
-def mode(draws: np.ndarray) -> Answer:
-    """The marginal mode of one element, from draws shaped (chain, draw)."""
-    found = support(draws)
+def mode(found: Support) -> Answer:
+    """The marginal mode of one element."""
+    draws = found.draws
     if found.steps is None:
         if found.atoms.any():
             return _most_frequent(draws, found.values[found.atoms], found.counts[found.atoms])
-        return _peak(draws, density(draws))
-    spread = dithered(draws, found)
-    if spread is None:
+        return _peak(density(found))
+    if (smooth := density_of_steps(found)) is None:
         return _most_frequent(draws, found.values, found.counts)
-    smooth = density(spread)
     expected, own = smoothed_counts(found, smooth)
     # Where neighbours differ by more than their noise, counting beats smoothing.
     counted = _most_frequent(draws, found.values, found.counts)
     if own[expected.argmax()] or own[found.counts.argmax()]:
         return counted
-    peak = _peak(spread, smooth, found)
+    peak = _peak(smooth, found)
     unit = (found.values[-1] - found.values[0]) / found.steps[-1]
     step = np.clip(np.rint(peak.estimate), 0, found.steps[-1])
     value = np.interp(step, found.steps, found.values)
@@ -46,7 +47,8 @@ def _most_frequent(draws: np.ndarray, values: np.ndarray, counts: np.ndarray) ->
     best, *others = values[np.argsort(-counts, kind="stable")[:_RIVALS]]
     rivals = []
     for other in others:
-        lead, error = mean_and_error((draws == best).astype(float) - (draws == other))
+        leads = (draws == best).view(np.int8) - (draws == other).view(np.int8)
+        lead, error = mean_and_error(leads)
         if lead <= 2 * error:
             rivals.append(other)
     note = f"{rivals[0]:.6g} is about as probable" if rivals else ""
@@ -61,22 +63,31 @@ class _Summit(NamedTuple):
     height_error: float
 
 
-def _summit(draws: np.ndarray, fit: HillFit) -> _Summit:
+@lru_cache(maxsize=8)
+def _noise(cells: int) -> np.ndarray:
+    """A fixed seed makes the answer a function of the draws."""
+    return np.random.default_rng(0).standard_normal((_REPLICATES, cells))
+
+
+def _summit(found: Support, fit: HillFit) -> _Summit:
     """Errors by smoothing noisy copies of the fit, and bias from a narrower bandwidth."""
-    inside = (draws >= fit.values[0]) & (draws <= fit.values[-1])
-    low_quartile, middle, high_quartile = np.quantile(draws[inside], [0.25, 0.5, 0.75])
-    time = correlation_time((np.sign(draws - middle) * inside)[None])[0]
-    repeats = (fit.counts @ fit.counts) / fit.counts.sum()
-    # A fixed seed makes the answer a function of the draws.
-    noise = np.random.default_rng(0).standard_normal((_REPLICATES, len(fit.centres)))
-    noise *= np.sqrt(max(time / repeats, 1) / fit.effective)
-    noise = noise @ fit.smoothers[fit.sharp].T
-    places = fit.summits(fit.curves[fit.sharp] + noise, fit.sharp)
-    scatter = np.quantile(np.abs(places - fit.mode), 0.95) / 2
+    time, share_error = found.time, 0.0
+    seen = np.cumsum(fit.counts)
+    low_quartile, middle, high_quartile = fit.values[np.searchsorted(seen, seen[-1] * _QUARTILES)]
+    if len(fit.values) < len(found.values):
+        inside = (found.draws >= fit.values[0]) & (found.draws <= fit.values[-1])
+        time = correlation_time((np.sign(found.draws - middle) * inside)[None])[0]
+        share, share_error = mean_and_error(inside)
+        share_error /= share
+    repeats = (fit.counts @ fit.counts) / seen[-1]
+    sds = np.sqrt(max(time / repeats, 1) / fit.cells.effective)
+    noise = _noise(len(sds)) @ (fit.cells.smoothers[fit.sharp] * sds).T
+    places = fit.summits(fit.curves[fit.sharp] + noise, fit.errors[fit.sharp])
+    scatter = np.sort(np.abs(places - fit.mode))[round(0.95 * (_REPLICATES - 1))] / 2
     # At a kink the bias falls slowly with the bandwidth: two steps remove less than half of it.
-    shifts = [fit.summit(fit.finer(steps)) - fit.summit(fit.choice) for steps in (2, 3)]
+    shifts = [fit.summit[fit.finer(steps)] - fit.summit[fit.choice] for steps in (2, 3)]
     bias = np.hypot(2 * shifts[0], 1.2 * shifts[1])
-    if fit.mode in fit.values[[0, -1]]:
+    if fit.mode in (fit.values[0], fit.values[-1]):
         # Smoothing cannot move a boundary, but a shallow peak may have been taken for one.
         shallow = scatter > 0.15 * (high_quartile - low_quartile)
         bias = scatter / 2 if shallow else 0.0
@@ -86,16 +97,15 @@ def _summit(draws: np.ndarray, fit: HillFit) -> _Summit:
     low, high = np.interp([rank - step, rank + step], np.arange(len(fit.values)), fit.values)
     error = np.sqrt(scatter**2 + bias**2 + ((high - low) / 2) ** 2)
 
-    share, share_error = mean_and_error(inside)
-    height_error = np.hypot(noise.std(axis=0).min(), share_error / share)
+    height_error = np.hypot(np.sqrt(np.vecdot(noise.T, noise.T).min() / _REPLICATES), share_error)
     return _Summit(fit.mode, float(error), fit.height, height_error)
 
 
-def _peak(draws: np.ndarray, smooth: Density, discrete: Support | None = None) -> Answer:
+def _peak(smooth: Density, discrete: Support | None = None) -> Answer:
     fits = sorted(smooth.fits, key=lambda fit: -fit.height)[:_RIVALS]
-    best, *others = (_summit(draws, fit) for fit in fits)
+    best, *others = (_summit(smooth.found, fit) for fit in fits)
     error, note = best.error, ""
-    low, high = np.quantile(fits[0].values, [0.1, 0.9])
+    low, high = fits[0].values[[len(fits[0].values) // 10, -1 - len(fits[0].values) // 10]]
     if error > 0.25 * (high - low):
         note = "the density has no clear peak"
     for other in others:
@@ -109,17 +119,16 @@ def _peak(draws: np.ndarray, smooth: Density, discrete: Support | None = None) -
     return Answer(best.place, 1.0, error, note)
 
 
-def best_window(risk: Risk, tolerance: float) -> Answer:
+def best_window(found: Support, loss: LossFunction, tolerance: float) -> Answer:
     """The d that maximises P(|theta - d| <= tolerance)."""
-    draws = risk.draws
-    found = support(draws)
+    risk = ExpectedLoss(found.draws, loss)
     values, seen = found.values, np.r_[0, np.cumsum(found.counts)]
     if len(values) == 1:
-        return mode(draws)
+        return mode(found)
     if found.integer:
         tolerance = np.floor(tolerance)
         if tolerance == 0:
-            return mode(draws)
+            return mode(found)
     stops = np.searchsorted(values, values + 2 * tolerance, side="right")
     held = seen[stops] - seen[:-1]
     centres = (values + values[stops - 1]) / 2
@@ -128,9 +137,9 @@ def best_window(risk: Risk, tolerance: float) -> Answer:
     best = int(held.argmax())
     estimate, error = centres[best], np.inf
 
-    if found.steps is None and not found.atoms.any() and held[best] < 0.9 * draws.size:
+    if found.steps is None and not found.atoms.any() and held[best] < 0.9 * found.draws.size:
         # The fullest window of a continuous variable follows the noise; smoothing does not.
-        smooth = density(draws)
+        smooth = density(found)
         areas = np.diff(values) * np.minimum(smooth.heights[1:], smooth.heights[:-1])
         cdf = np.r_[0, np.cumsum(areas * (np.diff(smooth.hill) == 0))]
         places = np.r_[values + tolerance, values - tolerance]
@@ -138,7 +147,7 @@ def best_window(risk: Risk, tolerance: float) -> Answer:
             places - tolerance, values, cdf
         )
         estimate = places[mass.argmax()]
-        peak = _peak(draws, smooth)
+        peak = _peak(smooth)
         if abs(peak.estimate - estimate) <= tolerance + peak.mcse and mass.max() < 0.3:
             error = peak.mcse
 

@@ -19,6 +19,7 @@ MAX_HILL, _LAST_DRAWS = 0.9, 20
 #: A tail is fitted only if its mean excess is this many times its median. An exponential tail
 #: has 1.44, k = 0.35 has 1.96 and k = 0.7 has 3.7.
 _SCREEN, SCREEN_FOR_MAX_K = 1.8, 2.2
+_MOST_STRETCH = 3
 UNESTIMABLE = "cannot be estimated from these draws"
 USE_MEDIAN = "the median exists: use loss='absolute'"
 
@@ -128,15 +129,23 @@ def heaviness(block: np.ndarray, time: np.ndarray | None = None) -> Heaviness:
     return heaviness_of_sorted(np.sort(block.reshape(len(block), -1)), time)
 
 
-def heaviness_of_sorted(
-    ordered: np.ndarray, time: np.ndarray, screen: float = _SCREEN
-) -> Heaviness:
+def ends_of_sorted(ordered: np.ndarray) -> np.ndarray:
+    """Ascending rows without their middle, at which no measure of a tail looks."""
     size = ordered.shape[1]
+    kept = max(_MOST_STRETCH * tail_length(size), size // 20) + 1
+    return np.hstack([ordered[:, :kept], ordered[:, max(kept, size - kept) :]])
+
+
+def heaviness_of_sorted(
+    ordered: np.ndarray, time: np.ndarray, screen: float = _SCREEN, size: int | None = None
+) -> Heaviness:
+    """`heaviness` of ascending rows, or of the `ends_of_sorted` rows of ``size`` draws."""
+    size = size or ordered.shape[1]
     # Correlated draws need a longer tail; a few lengths only, so that rows are fitted together.
-    stretch = np.clip(np.round(2 * time) / 2, 1, 3)
+    stretch = np.clip(np.round(2 * time) / 2, 1, _MOST_STRETCH)
     lengths = np.minimum(stretch * tail_length(size), size // 5).astype(int)
     lower, upper = np.zeros((2, len(ordered)))
-    body = ordered[:, size - 1 - size // 20] - ordered[:, size // 20]
+    body = ordered[:, -1 - size // 20] - ordered[:, size // 20]
     for length in np.unique(lengths[lengths >= 10]):
         rows = np.flatnonzero(lengths == length)
         lower[rows] = _upper_shape(-ordered[rows, length::-1], body[rows], time[rows], screen)
@@ -144,12 +153,13 @@ def heaviness_of_sorted(
     return Heaviness(lower, upper, np.sqrt(time / np.maximum(lengths, 1)))
 
 
-def hill_index(logs: np.ndarray) -> np.ndarray:
+def hill_index(logs: np.ndarray, size: int) -> np.ndarray:
     """Hill's index of each row of rising logs, lowered where its last draws crowd at an end.
 
-    A fitted k is lowest for the very runs that miss the far tail. This is steadier.
+    A fitted k is lowest for the very runs that miss the far tail. This is steadier. The rows
+    need only hold the last of the ``size`` draws.
     """
-    length = tail_length(logs.shape[1])
+    length = tail_length(size)
     if length < 2 * _LAST_DRAWS:
         return np.zeros(len(logs))
     whole, last = (logs[:, -n:].mean(axis=1) - logs[:, -n - 1] for n in (length, _LAST_DRAWS))
@@ -161,9 +171,10 @@ def is_lopsided(draws: np.ndarray) -> bool:
     ordered = np.sort(draws, axis=None)
     heights = np.stack([ordered - ordered[0], ordered[-1] - ordered[::-1]])
     # Where the tail starts at the far end, it is a rare event or a rounding error.
-    heights = heights[heights[:, -tail_length(draws.size) - 1] > 1e-6 * heights[:, -1]]
+    length = tail_length(draws.size)
+    heights = heights[heights[:, -length - 1] > 1e-6 * heights[:, -1]]
     with np.errstate(divide="ignore"):
-        return bool((hill_index(np.log(heights)) > MAX_HILL).any())
+        return bool((hill_index(np.log(heights[:, -length - 1 :]), draws.size) > MAX_HILL).any())
 
 
 def _upper_shape(top: np.ndarray, body: np.ndarray, time: np.ndarray, screen: float) -> np.ndarray:

@@ -1,13 +1,12 @@
 """Highest posterior density regions."""
 
-from numbers import Real
-
 import numpy as np
 import pandas as pd
 
-from .density import density, dithered, smoothed_counts
+from .arguments import require_probability
+from .density import density, density_of_steps, smoothed_counts, without_atoms
 from .draws import Draws, Trace, What, batches, join_notes
-from .support import Support, support
+from .support import Support, supports
 
 type Piece = tuple[float, float]
 
@@ -48,69 +47,72 @@ def hpd(idata: Trace, what: What, prob: float = 0.95, group: str = "posterior") 
     >>> region[["lower", "upper"]].round().to_numpy().tolist()
     [[-7.0, -3.0], [3.0, 7.0]]
     """
-    if not isinstance(prob, Real) or not 0 < prob < 1:
-        raise ValueError(f"prob must lie between 0 and 1, such as 0.95 for 95%, not {prob!r}.")
+    require_probability(prob)
     source = Draws(idata, group)
     quantities = source.select(what)
     notes = (note for quantity in quantities for note in quantity.notes)
     index, rows = [], []
     for batch in batches(quantities):
-        for label, draws in zip(batch.labels, batch.draws, strict=True):
+        for label, found in zip(batch.labels, supports(batch.draws), strict=True):
             note = join_notes(source.warning, next(notes))
-            for lower, upper in pieces(draws, float(prob)):
+            for lower, upper in pieces(found, float(prob)):
+                held = found.counts[(found.values >= lower) & (found.values <= upper)].sum()
                 index.append(label)
-                rows.append((lower, upper, np.mean((draws >= lower) & (draws <= upper)), note))
+                rows.append((lower, upper, held / found.draws.size, note))
     return pd.DataFrame(rows, index=index, columns=["lower", "upper", "mass", "note"])
 
 
-def pieces(draws: np.ndarray, prob: float) -> list[Piece]:
-    """The region of one element, from draws shaped (chain, draw)."""
-    found, needed = support(draws), prob * draws.size * (1 - 1e-12)
+def pieces(found: Support, prob: float) -> list[Piece]:
+    """The region of one element."""
+    needed = prob * found.draws.size * (1 - 1e-12)
     if found.steps is not None:
-        return _discrete(draws, found, needed)
+        return _discrete(found, needed)
     if not found.atoms.any():
-        return _continuous(draws, needed)
+        return _continuous(found, needed)
     # An atom has infinite density, so atoms come first.
     atoms, counts = found.values[found.atoms], found.counts[found.atoms]
     if counts.sum() >= needed:
         return [(atom, atom) for atom in atoms[_highest(counts, counts, needed)]]
-    spans = _continuous(draws[~np.isin(draws, atoms)], needed - counts.sum())
+    spans = _continuous(without_atoms(found), needed - counts.sum())
     apart = [(x, x) for x in atoms if not any(lower <= x <= upper for lower, upper in spans)]
     return sorted(spans + apart)
 
 
 def _highest(heights: np.ndarray, counts: np.ndarray, needed: float) -> np.ndarray:
     order = np.argsort(-heights, kind="stable")
-    return np.sort(order[: np.searchsorted(np.cumsum(counts[order]), needed) + 1])
+    chosen = np.zeros(len(heights), bool)
+    chosen[order[: np.searchsorted(np.cumsum(counts[order]), needed) + 1]] = True
+    return np.flatnonzero(chosen)
 
 
 def _joined(values: np.ndarray, joins: np.ndarray) -> list[Piece]:
-    return list(zip(values[np.r_[True, ~joins]], values[np.r_[~joins, True]], strict=True))
+    gaps = np.flatnonzero(~joins).tolist()
+    return list(zip(values[[0, *(gap + 1 for gap in gaps)]], values[[*gaps, -1]], strict=True))
 
 
-def _continuous(draws: np.ndarray, needed: float) -> list[Piece]:
-    if draws.min() == draws.max():
-        return [(draws.min(), draws.max())]
-    smooth = density(draws)
-    chosen = _highest(smooth.heights, smooth.counts, needed)
-    values = smooth.values[chosen]
-    room = np.diff(values) * smooth.heights[chosen].min() * len(smooth.values)
+def _continuous(found: Support, needed: float) -> list[Piece]:
+    if len(found.values) == 1:
+        return [(found.values[0], found.values[0])]
+    smooth = density(found)
+    chosen = _highest(smooth.heights, found.counts, needed)
+    values = found.values[chosen]
+    if len(smooth.fits) == 1:
+        return [(values[0], values[-1])]
+    room = np.diff(values) * smooth.heights[chosen].min() * len(found.values)
     return _joined(values, (np.diff(smooth.hill[chosen]) == 0) | (room < _MIN_GAP))
 
 
-def _discrete(draws: np.ndarray, found: Support, needed: float) -> list[Piece]:
-    spread = dithered(draws, found)
-    if spread is None:
+def _discrete(found: Support, needed: float) -> list[Piece]:
+    if (smooth := density_of_steps(found)) is None:
         values = found.values[_highest(_without_ripples(found), found.counts, needed)]
         return _joined(values, (np.diff(values) == 1) & found.integer)
     assert found.steps is not None
-    smooth = density(spread)
     expected, _ = smoothed_counts(found, smooth)
     chosen = _highest(expected, found.counts, needed)
     steps = found.steps[chosen]
     hill = np.searchsorted([fit.values[0] for fit in smooth.fits[1:]], steps)
     # A wide variable skips values by chance alone.
-    room = (np.diff(steps) - 1) * expected[chosen].min() / smooth.counts.mean()
+    room = (np.diff(steps) - 1) * expected[chosen].min() / smooth.found.counts.mean()
     by_chance = (room < _MIN_GAP) | ((np.diff(hill) == 0) & (expected[chosen].min() < _MIN_GAP))
     return _joined(
         found.values[chosen], (np.diff(steps) == 1) | (by_chance & (np.diff(chosen) == 1))

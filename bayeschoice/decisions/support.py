@@ -4,9 +4,12 @@ Metropolis samplers repeat a draw when they reject, so a tie proves nothing. A v
 chains leave and come back to has a probability of its own.
 """
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
+
+from .montecarlo import correlation_time
 
 _MAX_SCATTERED_POINTS = 100
 
@@ -19,12 +22,15 @@ def whole_numbers(rows: np.ndarray) -> np.ndarray:
 
 
 class Support(NamedTuple):
-    """The distinct draws, in order, and how often each occurs.
+    """One element's ``draws``, their distinct ``values`` in order, and how often each occurs.
 
     ``steps`` places those of a discrete variable on the integers; it is None for a continuous
-    one, where ``atoms`` marks any values that have positive probability.
+    one, where ``atoms`` marks any values that have positive probability. ``time`` is the
+    correlation time of the draws' ranks.
     """
 
+    draws: np.ndarray
+    time: float
     values: np.ndarray
     counts: np.ndarray
     steps: np.ndarray | None
@@ -34,15 +40,30 @@ class Support(NamedTuple):
 
 def support(draws: np.ndarray) -> Support:
     """Classify the draws of one element, shaped (chain, draw)."""
-    values, counts = np.unique(draws, return_counts=True)
+    return next(supports(draws[None]))
+
+
+def supports(block: np.ndarray) -> Iterator[Support]:
+    """`support` for each element of draws shaped (element, chain, draw)."""
+    ordered = np.sort(block.reshape(len(block), -1))
+    quartiles = ordered[:, (ordered.shape[1] - 1) * np.arange(1, 4) // 4].T[..., None, None]
+    ranks = sum((block > cut).view(np.int8) - (block < cut).view(np.int8) for cut in quartiles)
+    times = correlation_time(np.asarray(ranks)).tolist()
+    return map(_classified, block, times, ordered, whole_numbers(ordered).tolist())
+
+
+def _classified(draws: np.ndarray, time: float, ordered: np.ndarray, whole: bool) -> Support:
+    integer = bool(whole and max(-ordered[0], ordered[-1]) < 2**53)  # beyond, every float is whole
+    if len(ordered) > 1 and not integer and (ordered[1:] != ordered[:-1]).all():
+        once = np.ones(len(ordered), int)
+        return Support(draws, time, ordered, once, None, np.zeros(len(ordered), bool), False)
+    values, counts = _distinct(ordered)
     arrivals = np.concatenate([draws[:, 0], draws[:, 1:][draws[:, 1:] != draws[:, :-1]]])
-    visits = np.unique(arrivals, return_counts=True)[1]
+    visits = 1 if len(arrivals) == len(values) else _distinct(np.sort(arrivals))[1]
     share = counts / draws.size
     atoms = (counts >= 5) & (((visits >= 3) & (share >= 0.01)) | (share >= 0.2) | (values == 0))
     revisited = share[(visits > 1) | atoms].sum()
 
-    # Beyond 2^53 every float is whole.
-    integer = bool(whole_numbers(values[None])[0] and np.abs(values).max() < 2**53)
     steps = None
     if len(values) == 1:
         steps = np.zeros(1)
@@ -54,4 +75,9 @@ def support(draws: np.ndarray) -> Support:
             steps = np.rint(steps)
         else:
             steps = np.arange(float(len(values))) if len(values) <= _MAX_SCATTERED_POINTS else None
-    return Support(values, counts, steps, atoms, integer)
+    return Support(draws, time, values, counts, steps, atoms, integer)
+
+
+def _distinct(ordered: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    starts = np.flatnonzero(np.concatenate([[True], ordered[1:] != ordered[:-1], [True]]))
+    return ordered[starts[:-1]], starts[1:] - starts[:-1]

@@ -5,7 +5,8 @@ import numpy as np
 from ..convergence import BLOCK_VALUES
 from ..trace import Tails
 from .draws import Batch
-from .minimise import NO_MINIMUM, LossFunction, Risk, call_loss, judge, typical_spread
+from .expectation import ExpectedLoss, LossFunction, call_loss, typical_spread
+from .minimise import NO_MINIMUM, judge
 from .montecarlo import Answer, Answers, average
 
 #: A joint loss costs evaluations in proportion to the square of this, or more.
@@ -58,10 +59,12 @@ class _JointRisk:
             value = self.losses(d).mean()
         return np.inf if np.isnan(value) else float(value)
 
-    def along(self, d: np.ndarray, element: int) -> Risk:
+    def along(self, d: np.ndarray, element: int) -> ExpectedLoss:
         """The risk in one element's decision, with the others held."""
         chosen = np.arange(len(d)) == element
-        return Risk(self.batch.draws[element], lambda _, x: self.losses(np.where(chosen, x, d)))
+        return ExpectedLoss(
+            self.batch.draws[element], lambda _, x: self.losses(np.where(chosen, x, d))
+        )
 
 
 def minimise_jointly(batch: Batch, loss: LossFunction) -> Answers:

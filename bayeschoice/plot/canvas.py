@@ -1,9 +1,10 @@
 """What all the figures share: axes, text, and checks of their common arguments."""
 
 import math
-from numbers import Real
 
 from matplotlib.axes import Axes
+
+from ..decisions.arguments import require_probability
 
 #: Colours are places in the user's own cycle. These are for what is not an estimate.
 INK, FAINT = "0.25", "0.8"
@@ -41,8 +42,7 @@ def percent(prob: float) -> str:
 
 def tail_levels(prob: float) -> list[float]:
     """The levels at the ends of an equal-tailed interval."""
-    if not isinstance(prob, Real) or not 0 < prob < 1:
-        raise ValueError(f"prob must lie between 0 and 1, such as 0.95 for 95%, not {prob!r}.")
+    require_probability(prob)
     return [(1 - prob) / 2, (1 + prob) / 2]
 
 

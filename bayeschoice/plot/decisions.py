@@ -9,12 +9,12 @@ from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
 from ..decisions import estimates
+from ..decisions.arguments import require_probability
 from ..decisions.draws import Trace, What
+from ..decisions.expectation import LossFunction, typical_spread
 from ..decisions.losses import Loss, ZeroOne, as_loss
-from ..decisions.minimise import LossFunction, typical_spread
 from ..decisions.regions import pieces
-from ..decisions.support import support
-from .canvas import axes, legend, number, percent, plain, tail_levels
+from .canvas import axes, legend, number, percent, plain
 from .marginal import GRID, Element, Outline, window
 
 type Losses = str | LossFunction | Sequence[str | LossFunction] | Mapping[Any, str | LossFunction]
@@ -55,20 +55,20 @@ def posterior(
     >>> bc.plot.posterior(xr.Dataset({"rate": (("chain", "draw"), draws)}), "rate").get_xlabel()
     'rate'
     """
-    tail_levels(prob)
+    require_probability(prob)
     element = Element.of(idata, what, group)
     best = {
         _ESTIMATES.get(name, name): estimates.estimate(idata, what, loss, group)["estimate"].item()
         for name, loss in _by_name(losses).items()
     }
-    region = pieces(element.draws, prob)
-    view = window(element.draws, list(best.values()), prob)
-    outline = Outline.of(element.draws, view, np.ravel(region).tolist())
+    region = pieces(element.found, prob)
+    view = window(element.found, list(best.values()), prob)
+    outline = Outline.of(element.found, view, np.ravel(region).tolist())
 
     ax = axes(ax, element.warning)
     outline.draw(ax, "C0", "")
     outline.shade(ax, region, "C0", f"{percent(prob)} HPD region")
-    spread = typical_spread(element.draws)
+    spread = typical_spread(element.found.draws)
     for i, ((name, value), style) in enumerate(zip(best.items(), cycle(["-", "--", "-.", ":"]))):
         if np.isnan(value):
             ax.plot([], [], " ", label=plain(f"{name}: no estimate"))
@@ -112,7 +112,7 @@ def expected_loss(
     'posterior expected loss'
     """
     element, named = Element.of(idata, what, group), _by_name(losses)
-    found = support(element.draws)
+    found = element.found
     best = {}
     for name, loss in named.items():
         if loss == ZeroOne() and found.steps is None:
@@ -125,11 +125,11 @@ def expected_loss(
             raise ValueError(f"No curve for {element.label} under {name!r}: {row['note']}.")
     if decisions is None:
         minima = [row["estimate"] for row in best.values()]
-        low, high = window(element.draws, minima)
+        low, high = window(element.found, minima)
         # A minimum at the edge of the figure would not look like one.
-        margin = typical_spread(element.draws)
-        low = min(low, max(min(minima) - margin, element.draws.min()))
-        high = max(high, min(max(minima) + margin, element.draws.max()))
+        margin = typical_spread(element.found.draws)
+        low = min(low, max(min(minima) - margin, element.found.draws.min()))
+        high = max(high, min(max(minima) + margin, element.found.draws.max()))
         values = found.values[(low <= found.values) & (found.values <= high)]
         counted = found.steps is not None and len(values) <= GRID
         decisions = np.r_[values if counted else np.linspace(low, high, GRID), minima]
@@ -138,10 +138,10 @@ def expected_loss(
         raise ValueError("decisions must be finite numbers, such as np.linspace(0, 10).")
 
     ax = axes(ax, element.warning)
-    spread = typical_spread(element.draws)
+    spread = typical_spread(element.found.draws)
     for name, row in best.items():
         label = plain(f"{name}: least at {number(row['estimate'], spread)}")
-        curve = estimates.expected_loss(element.draws, named[name], grid)
+        curve = estimates.expected_loss(element.found.draws, named[name], grid)
         [line] = ax.plot(grid, curve, ".:" if named[name] == ZeroOne() else "-", label=label)
         ax.plot(row["estimate"], row["expected_loss"], "o", color=line.get_color())
     if found.integer and np.ptp(grid) >= 2:

@@ -11,7 +11,7 @@ from scipy.special import ndtri
 from ..data import columns
 from ..decisions.draws import Draws
 from ..decisions.estimates import estimate
-from ..decisions.minimise import LossFunction
+from ..decisions.expectation import LossFunction
 from .canvas import INK, axes, legend, percent, plain, tail_levels
 
 #: More rows than this cannot all be named.

@@ -7,10 +7,10 @@ import numpy as np
 from matplotlib.axes import Axes
 from matplotlib.ticker import MaxNLocator
 
-from ..decisions.density import density, dithered, smoothed_counts
+from ..decisions.density import density, density_of_steps, smoothed_counts, without_atoms
 from ..decisions.draws import Draws, Trace, What, listing, one_batch
 from ..decisions.regions import Piece, pieces
-from ..decisions.support import support
+from ..decisions.support import Support, support
 from .canvas import plain
 
 GRID = 400
@@ -20,11 +20,11 @@ _MOST_BARS = 80
 
 @dataclass(frozen=True)
 class Element:
-    """A single quantity: its row ``label``, its axis ``title``, and draws (chain, draw)."""
+    """A single quantity: its row ``label``, its axis ``title``, and its classified draws."""
 
     label: str
     title: str
-    draws: np.ndarray
+    found: Support
     warning: str
 
     @classmethod
@@ -41,12 +41,13 @@ class Element:
         name, bracket, rest = label.partition("[")
         if name in source.dataset.data_vars:
             name = str(source.dataset[name].attrs.get("column", name))
-        return cls(label, name + bracket + rest, one_batch(quantities).draws[0], source.warning)
+        found = support(one_batch(quantities).draws[0])
+        return cls(label, name + bracket + rest, found, source.warning)
 
 
-def window(draws: np.ndarray, include: list[float], prob: float = 0.95) -> Piece:
+def window(found: Support, include: list[float], prob: float = 0.95) -> Piece:
     """The stretch worth showing: the bulk of the draws, but not the far end of a heavy tail."""
-    region = pieces(draws, max(prob, 0.95))
+    draws, region = found.draws, pieces(found, max(prob, 0.95))
     low, high = region[0][0], region[-1][1]
     margin = 0.5 * (high - low or np.ptp(draws))
     ends = [max(low - margin, draws.min()), min(high + margin, draws.max()), *include]
@@ -62,31 +63,31 @@ class Outline:
     heights: np.ndarray
     discrete: bool
     atoms: dict[float, float]
+    #: The height that sets the scale. A pole at an end of the range runs out of the frame.
+    peak: float = np.inf
 
     @classmethod
-    def of(cls, draws: np.ndarray, view: Piece, through: list[float] | None = None) -> Self:
+    def of(cls, found: Support, view: Piece, through: list[float] | None = None) -> Self:
         """A curve has points at ``through``, so that a shaded region can end exactly there."""
-        found = support(draws)
+        draws = found.draws
         if found.steps is not None:
             shown = (view[0] <= found.values) & (found.values <= view[1])
             counts = found.counts
-            if shown.sum() > _MOST_BARS and (spread := dithered(draws, found)) is not None:
-                counts = smoothed_counts(found, density(spread))[0]
+            if shown.sum() > _MOST_BARS and (smooth := density_of_steps(found)) is not None:
+                counts = smoothed_counts(found, smooth)[0]
             return cls(found.values[shown], counts[shown] / draws.size, True, {})
         masses = found.counts[found.atoms] / draws.size
         atoms = dict(zip(found.values[found.atoms].tolist(), masses.tolist(), strict=True))
-        rest = draws[~np.isin(draws, list(atoms))] if atoms else draws
         if len(found.values) - len(atoms) < 2:
             return cls(np.empty(0), np.empty(0), False, atoms)
+        rest = without_atoms(found)
         # Quantiles resolve narrow modes that an even grid would step over.
-        quantiles = np.quantile(rest, np.linspace(0, 1, GRID), method="nearest")
+        quantiles = np.quantile(rest.draws, np.linspace(0, 1, GRID), method="nearest")
         x = np.unique(np.r_[np.linspace(*view, GRID), quantiles, through or []])
         x = x[(view[0] <= x) & (x <= view[1])]
-        heights = density(rest)(x) * rest.size / draws.size
-        # The outermost few draws give a noisy height, which must not set the figure's scale.
+        heights = density(rest)(x) * rest.draws.size / draws.size
         inner = (quantiles[2] <= x) & (x <= quantiles[-3])
-        heights = np.minimum(heights, heights[inner].max()) if inner.any() else heights
-        return cls(x, heights, False, atoms)
+        return cls(x, heights, False, atoms, heights[inner].max() if inner.any() else np.inf)
 
     @property
     def as_bars(self) -> bool:
@@ -119,7 +120,9 @@ class Outline:
     def label_axes(self, ax: Axes, title: str) -> None:
         """Name the axes, and leave room above the curves for a legend."""
         ax.set(xlabel=plain(title), ylabel="probability" if self.discrete else "density")
-        ax.set_ylim(0, 1.4 * ax.dataLim.ymax if ax.dataLim.ymax > 0 else 1)
+        # Axes that already show another curve keep room for it.
+        earlier = 0 if ax.get_autoscaley_on() else ax.get_ylim()[1]
+        ax.set_ylim(0, max(1.4 * min(self.peak, self.heights.max(initial=0)), earlier) or 1)
 
     def _bars(self, ax: Axes, chosen: np.ndarray, **style: object) -> None:
         width = 0.8 * (np.diff(self.x).min() if len(self.x) > 1 else 1)

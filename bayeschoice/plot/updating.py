@@ -8,6 +8,7 @@ from pytensor.graph.traversal import ancestors
 
 from ..decisions.draws import Draws, Trace, listing
 from ..decisions.regions import Piece, pieces
+from ..decisions.support import support
 from ..model import standing_of
 from ..priors.description import density
 from ..priors.inspection import is_proper
@@ -60,7 +61,7 @@ def prior_posterior(
         raise ValueError(f"The model has no {name!r}. It has: {listing(model.named_vars)}.")
     variable = model[name]
     position = Draws(idata).select(name)[0].labels.index(element.label)
-    low, high = window(element.draws, [])
+    low, high = window(element.found, [])
     reach = _REACH * (high - low)
     view = low - reach, high + reach
     random = [each for each in ancestors([variable]) if each in model.basic_RVs]
@@ -79,17 +80,17 @@ def prior_posterior(
     else:
         chosen = variable.ravel()[position].astype("float64")
         draws = pm.draw(chosen, _PRIOR_DRAWS, random_seed=random_seed, mode="FAST_COMPILE")
-        prior = Outline.of(draws[np.isfinite(draws)][None], view)
+        prior = Outline.of(support(draws[np.isfinite(draws)][None]), view)
     prior = _trimmed(prior, (low, high))
 
-    outline = Outline.of(element.draws, (low, high))
+    outline = Outline.of(element.found, (low, high))
     ax = axes(ax, element.warning)
     outline.draw(ax, "C0", "posterior")
     outline.shade(ax, [(low, high)], "C0", "")
     outline.label_axes(ax, element.title)
     top = ax.get_ylim()[1]
     if label != "prior":
-        middle = np.interp(np.mean(pieces(element.draws, 0.5)), prior.x, prior.heights)
+        middle = np.interp(np.mean(pieces(element.found, 0.5)), prior.x, prior.heights)
         prior = Outline(prior.x, prior.heights * top / (6 * middle), prior.discrete, {})
     prior.draw(ax, INK, label, dashed=True)
     # A pole of the prior must not flatten the posterior.

@@ -6,8 +6,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..decisions.expectation import LossFunction
 from ..decisions.losses import as_loss
-from ..decisions.minimise import LossFunction
 from .experiment import DRAWS, Experiment, Sampling, Score, Target, remarks
 from .integration import INNER, OUTER, Integral, expectation
 from .laws import Finite, Law, as_distribution, draw

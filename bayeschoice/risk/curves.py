@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from ..decisions.expectation import LossFunction
 from ..decisions.losses import as_loss
-from ..decisions.minimise import LossFunction
 from ..records import Record
 from .experiment import DRAWS, Experiment, Sampling, Target, as_states, remarks
 from .rules import Rule, RuleLike, Rules, as_rules, losses

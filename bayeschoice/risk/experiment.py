@@ -9,7 +9,7 @@ import numpy as np
 import pandas as pd
 
 from ..data.columns import choices, whole_number
-from ..decisions.losses import require_positive
+from ..decisions.arguments import require_positive
 from ..trace import SamplingWarning
 from .integration import expectation
 from .laws import Continuous, Law, as_distribution, exact_law
@@ -122,10 +122,14 @@ def as_states(theta: Any) -> tuple[pd.Index, list[Any]]:
             "row, or a dict from label to state."
         )
     values.flags.writeable = False
-    if labelled or isinstance(theta, pd.DataFrame):
-        index = pd.Index(list(theta)) if isinstance(theta, Mapping) else theta.index.copy()
+    if isinstance(theta, Mapping):
+        index = pd.Index(list(theta))
+    elif isinstance(theta, pd.Series | pd.DataFrame):
+        index = theta.index.copy()
     else:
         index = pd.Index(values, name="theta") if values.ndim == 1 else pd.RangeIndex(len(values))
+    if index.names == [None]:
+        index = index.rename("state")
     return index, list(values)
 
 

@@ -11,7 +11,7 @@ from scipy.optimize import brentq
 
 from ..data import columns
 from ..data.formulas import design
-from ..decisions.losses import require_positive
+from ..decisions.arguments import require_positive
 
 METHODS = ("james-stein", "james-stein-plain", "marginal-likelihood", "morris", "poisson")
 _LEAST_SPARE_ROWS = 3

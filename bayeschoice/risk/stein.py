@@ -7,7 +7,8 @@ from numpy.typing import ArrayLike
 from scipy.special import chdtr, chdtrc
 
 from ..data.columns import whole_number
-from ..decisions.losses import Quadratic, Squared, as_loss, require_positive
+from ..decisions.arguments import require_positive
+from ..decisions.losses import Quadratic, Squared, as_loss
 from .integration import expectation
 from .laws import Lattice
 from .rules import Rule

@@ -6,6 +6,7 @@ from scipy import special, stats
 
 import bayeschoice as bc
 from bayeschoice.decisions.density import density
+from bayeschoice.decisions.support import support
 from tests.decisions.simulated import (
     KINDS,
     cauchy,
@@ -94,12 +95,12 @@ def test_atoms_constants_and_tiny_traces():
 
 
 def test_density_is_right_up_to_a_boundary():
-    estimate = density(stats.expon.ppf(uniforms(length=10_000)))
+    estimate = density(support(stats.expon.ppf(uniforms(length=10_000))))
     x = np.array([-0.1, 0.02, 0.5, 1, 3])
     np.testing.assert_allclose(estimate(x), stats.expon.pdf(x), rtol=0.06)
 
 
 def test_a_flat_boundary_has_no_spike():
     draws = np.abs(special.ndtri(uniforms("repeats", runs=60)))
-    peaks = [density(run).heights.max() for run in np.moveaxis(draws, 2, 0)]
+    peaks = [density(support(run)).heights.max() for run in np.moveaxis(draws, 2, 0)]
     assert np.quantile(peaks, 0.9) < 1.2 * stats.halfnorm.pdf(0)
