@@ -3,48 +3,23 @@
 Nothing here changes the frame, and every array returned is the caller's own.
 """
 
-import datetime
 import difflib
 import re
 from collections.abc import Hashable, Iterable
-from decimal import Decimal
 from numbers import Real
 from typing import Any
 
 import numpy as np
 import pandas as pd
 from numpy.typing import ArrayLike, NDArray
-from pandas.api.types import infer_dtype, is_bool, is_complex, is_float, is_hashable
+from pandas.api.types import infer_dtype, is_bool, is_hashable
+
+from .cells import NUMBER, is_label, shown, why_not_a_number
+from .coordinates import plain_labels, storable
 
 _NAMES_SHOWN = 30
 _LARGEST_EXACT_COUNT = 2**53 - 1
 _REAL_KINDS = {"boolean", "decimal", "floating", "integer", "integer-na", "mixed-integer-float"}
-_NUMBER = r"[+-]?(?:(?:[0-9]+\.?[0-9]*|\.[0-9]+)(?:[eE][+-]?[0-9]+)?|[iI]nf(?:inity)?)"
-_TIMES = (datetime.date, datetime.time, datetime.timedelta, np.datetime64, pd.Period)
-
-#: Text that is not a plain number: a pattern, the problem and the remedy. The first match counts.
-_TEXT_FAULTS = (
-    (
-        r"[+-]?[1-9]\d{0,2},\d{3}",
-        "has a comma that could mark decimals or thousands",
-        "Read the file with pd.read_csv(..., decimal=',') or pd.read_csv(..., thousands=',')",
-    ),
-    (
-        r"[+-]?\d*,\d+([eE][+-]?\d+)?",
-        "has a decimal comma",
-        "Read the file with pd.read_csv(..., decimal=',')",
-    ),
-    (
-        r"[+-]?\d{1,3}(?P<mark>[^\d\w/:+-])\d{3}((?P=mark)\d{3})*(?P<comma>,\d+)?(\.\d+)?",
-        "has a thousands separator",
-        "Read the file with pd.read_csv(..., thousands={mark!r}{decimal})",
-    ),
-    (
-        r"(?i:true|false|yes|no|[tfyn])",
-        "is text, not a number or a boolean",
-        "Read the file with pd.read_csv(..., true_values=[...], false_values=[...])",
-    ),
-)
 
 
 def as_frame(data: object) -> pd.DataFrame:
@@ -125,21 +100,14 @@ def _row_error(
     frame: pd.DataFrame, name: Hashable, bad: NDArray[np.bool_], problem: str, remedy: str
 ) -> ValueError:
     first, others = int(bad.argmax()), np.count_nonzero(bad) - 1
-    row = _shown(frame.index[first])
+    row = shown(frame.index[first])
     if not frame.index.is_unique:
         row += f" (position {first})"
-    value = _shown(column(frame, name).iloc[first])
+    value = shown(column(frame, name).iloc[first])
     more = f" ({others:,} more {'row fails' if others == 1 else 'rows fail'} too)" if others else ""
     return ValueError(
         f"Column {name!r}, row {row}: {value} {problem}{more}. {remedy.removesuffix('.')}."
     )
-
-
-def _shown(value: object) -> str:
-    if isinstance(value, tuple):
-        return f"({', '.join(map(_shown, value))})"
-    text = repr(str(value)) if isinstance(value, str) else str(value)
-    return text if len(text) <= 80 else text[:77] + "..."
 
 
 def numbers(
@@ -187,35 +155,13 @@ def _parse(frame: pd.DataFrame, name: Hashable, cells: NDArray[np.object_]) -> N
     if kind != "string":
         given = [str(int(cell) if is_bool(cell) else cell) for cell in given]
     text = pd.Series(given, dtype="str").str.strip()
-    plain = text.str.fullmatch(_NUMBER).to_numpy(dtype=bool)
+    plain = text.str.fullmatch(NUMBER).to_numpy(dtype=bool)
     bad = np.zeros(len(cells), dtype=bool)
     bad[present] = ~plain & (text != "").to_numpy()
     if bad.any():
-        raise _row_error(frame, name, bad, *_diagnose(cells[bad.argmax()]))
+        raise _row_error(frame, name, bad, *why_not_a_number(cells[bad.argmax()]))
     values[np.flatnonzero(present)[plain]] = text[plain].to_numpy(dtype=object).astype(np.float64)
     return values
-
-
-def _diagnose(cell: object) -> tuple[str, str]:
-    """Why a cell is not a number, and the remedy."""
-    if isinstance(cell, _TIMES):
-        return "is a date or a time, not a number", (
-            "Pass another column, or convert this one to a number of days or seconds"
-        )
-    if is_complex(cell):
-        return "is complex", "Take the real part or the modulus"
-    if not isinstance(cell, str):
-        return f"is not a number (its type is {type(cell).__name__})", "Put one number in each row"
-    for pattern, problem, remedy in _TEXT_FAULTS:
-        if match := re.fullmatch(pattern, cell.strip()):
-            parts = match.groupdict()
-            comma = parts.get("comma") or parts.get("mark") == "."
-            decimal = ", decimal=','" if comma else ""
-            return problem, remedy.format(mark=parts.get("mark"), decimal=decimal)
-    return "is text, not a number", (
-        "Correct it or, if it marks a missing value, read the file with "
-        f"pd.read_csv(..., na_values=[{_shown(cell)}])"
-    )
 
 
 def counts(frame: pd.DataFrame, name: Hashable) -> NDArray[np.int64]:
@@ -233,17 +179,11 @@ def flags(frame: pd.DataFrame, name: Hashable) -> NDArray[np.bool_]:
     """Return a column of booleans, or of 0 and 1, as booleans."""
     remedy = f"Recode the column as True and False, for example with data[{name!r}] == value"
     cells = column(frame, name).dropna().to_numpy(dtype=object)
-    if infer_dtype(cells) == "string" and all(map(_is_label, set(cells))):
+    if infer_dtype(cells) == "string" and all(map(is_label, set(cells))):
         refuse_rows(frame, name, column(frame, name).notna(), "is a label", remedy)
     values = numbers(frame, name)
     refuse_rows(frame, name, (values != 0) & (values != 1), "is neither 0 nor 1", remedy)
     return values == 1
-
-
-def _is_label(text: str) -> bool:
-    """Whether no option of read_csv would make a number or a boolean of this text."""
-    patterns = (_NUMBER, "", *(pattern for pattern, _, _ in _TEXT_FAULTS))
-    return not any(re.fullmatch(pattern, text.strip()) for pattern in patterns)
 
 
 def groups(frame: pd.DataFrame, name: Hashable) -> tuple[NDArray[np.intp], pd.Index]:
@@ -260,7 +200,7 @@ def groups(frame: pd.DataFrame, name: Hashable) -> tuple[NDArray[np.intp], pd.In
         refuse_rows(frame, name, nested, "is not a single label", "Put one label in each row")
         raise
     _refuse_missing(frame, name, codes < 0)
-    values = _plain(distinct)
+    values = plain_labels(distinct)
     labels = storable(values)
     if labels.dtype == object:
         blank = np.array([not label.strip() for label in labels])
@@ -290,54 +230,10 @@ def row_labels(frame: pd.DataFrame) -> pd.Index:
     return pd.RangeIndex(len(frame))
 
 
-def storable(labels: pd.Index) -> pd.Index:
-    """Return labels in a form that serves as a PyMC coordinate and survives netCDF.
-
-    Integers, floats, booleans and dates without a time zone stay as they are. All else becomes
-    text, with the parts of a tuple joined by commas.
-    """
-    labels = _plain(labels)
-    if labels.dtype.kind in "biuf":
-        return labels
-    naive = isinstance(labels, pd.DatetimeIndex) and labels.tz is None
-    # xarray reopens dates in nanoseconds, which cover only these years.
-    if naive and pd.Timestamp.min <= labels.min() and labels.max() <= pd.Timestamp.max:
-        return labels.as_unit("ns")
-    if naive or isinstance(labels, pd.PeriodIndex):
-        return labels.astype(str).astype(object)
-    if isinstance(labels, pd.DatetimeIndex) and not labels.nanosecond.any():
-        return pd.Index(map(str, labels.to_pydatetime()), dtype=object)  # the same text, sooner
-    return pd.Index([_text(label) for label in labels.tolist()], dtype=object)
-
-
-def _plain(labels: pd.Index) -> pd.Index:
-    """The same values without a name, in the dtype that pandas infers from Python objects."""
-    if isinstance(labels, pd.CategoricalIndex):
-        labels = labels.astype(labels.categories.dtype)
-    if labels.dtype.kind == "f" and labels.dtype.itemsize < 8:
-        # Through text, so that the label 0.1 does not become 0.10000000149.
-        return pd.Index(labels.to_numpy().astype(str).astype(np.float64))
-    native = isinstance(labels.dtype, np.dtype) and labels.dtype != object
-    if native or isinstance(labels, pd.DatetimeIndex | pd.PeriodIndex):
-        return labels.rename(None)
-    values = pd.Index(labels.tolist(), tupleize_cols=False)
-    return values.astype(np.float64) if infer_dtype(values) == "mixed-integer-float" else values
-
-
-def _text(label: object) -> str:
-    if isinstance(label, tuple):
-        return ", ".join(map(_text, label))
-    # Equal labels, such as 1 and 1.0, must read the same whichever comes first.
-    if isinstance(label, Decimal):
-        return f"{label:f}".rstrip("0").rstrip(".") if label % 1 else str(int(label))
-    text = str(label).removesuffix(".0") if is_float(label) else str(label)
-    return text.replace("\0", r"\x00")  # HDF5 cannot store NUL
-
-
 def whole_number(value: Any, name: str, *, least: int, most: int | None = None) -> int:
     """Return an option such as ``p`` or ``k`` as an int from ``least`` to ``most``."""
     whole = isinstance(value, Real) and not is_bool(value) and value % 1 == 0
     if whole and least <= value and (most is None or value <= most):
         return int(value)
     allowed = f"of at least {least:,}" if most is None else f"from {least:,} to {most:,}"
-    raise ValueError(f"{name} must be a whole number {allowed}, not {_shown(value)}.")
+    raise ValueError(f"{name} must be a whole number {allowed}, not {shown(value)}.")

@@ -14,12 +14,11 @@ import pandas as pd
 from numpy.typing import NDArray
 
 from . import columns
+from .collinearity import refuse_collinear
 from .terms import FUNCTIONS, MOST_COLUMNS, Reading, columns_used, parse, readings
 
 #: The most cells in a design matrix: 2 GB.
 MOST_CELLS = 250_000_000
-# A column that keeps less than this share of its length, once others are removed, is collinear.
-_COLLINEAR = 1e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -85,12 +84,12 @@ def design(frame: pd.DataFrame, right_hand_side: str | Sequence[str]) -> Design:
     """
     frame = columns.as_frame(frame)
     if isinstance(right_hand_side, list | tuple):
-        right_hand_side = " + ".join(f"`{name}`" for name in right_hand_side) or "1"
+        right_hand_side = " + ".join(map(_quoted, right_hand_side)) or "1"
     if isinstance(right_hand_side, str):
         if "".join(right_hand_side.split()) in ("1", "~1"):
             return Design(np.empty((len(frame), 0)), (), {}, True, (), np.empty(0))
         if right_hand_side in frame.columns and right_hand_side != ".":
-            right_hand_side = f"`{right_hand_side}`"
+            right_hand_side = _quoted(right_hand_side)
     left, right = parse(right_hand_side, frame)
     if left is not None:
         raise ValueError(
@@ -98,6 +97,16 @@ def design(frame: pd.DataFrame, right_hand_side: str | Sequence[str]) -> Design:
             "Remove what stands before the '~'."
         )
     return _evaluate(frame, right)
+
+
+def _quoted(name: Hashable) -> str:
+    """A column's name as a term. It may come from a file's header, so it must not become code."""
+    if "`" in str(name) or "\\" in str(name):
+        raise ValueError(
+            f"The name {name!r} has a back-quote or a backslash, which a formula cannot quote. "
+            "Rename the column."
+        )
+    return f"`{name}`"
 
 
 def response_and_design(frame: pd.DataFrame, formula: str) -> tuple[Design, Design]:
@@ -244,66 +253,3 @@ def _refuse_infinite(
             remedy = "Correct the value, drop the row or change the formula"
             columns.refuse_rows(frame, each.column, ~finite[:, position], problem, remedy)
     raise ValueError(f"The formula {problem}. Change that term.")
-
-
-def collinear_columns(
-    matrix: NDArray[np.float64], names: Sequence[str], *, intercept: bool = True
-) -> dict[str, list[str]]:
-    """Map each column that earlier ones determine to those columns, whatever their units.
-
-    A column that is constant (or zero, without an intercept) maps to an empty list.
-
-    Examples
-    --------
-    >>> x = np.array([[1.0, 0, 3], [2, 1, 7], [4, 0, 9], [0, 5, 11]])
-    >>> collinear_columns(x, ["a", "b", "c"])
-    {'c': ['a', 'b']}
-    """
-    size = abs(matrix).max(axis=0)
-    unit = matrix / np.where(size > 0, size, 1)
-    if intercept:
-        unit -= unit.mean(axis=0)
-    # Rounding blurs each entry in proportion to the column's size, not its spread.
-    blur = 4 * np.finfo(float).eps * np.sqrt(len(unit))
-    lengths = np.linalg.norm(unit, axis=0)
-    lengths[lengths <= blur] = np.inf
-    triangle = np.linalg.qr(unit / lengths, mode="r")
-    tolerance = np.maximum(_COLLINEAR, blur / lengths)
-    found = {}
-    kept: list[int] = []
-    basis = np.empty((len(names), len(triangle)))
-    for position, name in enumerate(names):
-        rest, known = triangle[:, position], basis[: len(kept)]
-        for _ in range(2):
-            rest = rest - (known @ rest) @ known
-        if np.linalg.norm(rest) > tolerance[[*kept, position]].max():
-            basis[len(kept)] = rest / np.linalg.norm(rest)
-            kept.append(position)
-            continue
-        weights = np.linalg.solve(known @ triangle[:, kept], known @ triangle[:, position])
-        found[name] = [names[kept[each]] for each in np.flatnonzero(abs(weights) > 1e-5)]
-        if len(found) == 10:
-            break
-    return found
-
-
-def refuse_collinear(
-    matrix: NDArray[np.float64], names: Sequence[str], *, intercept: bool = True
-) -> None:
-    """Raise a ValueError that names the collinear columns, if there are any."""
-    if len(names) + intercept > len(matrix):
-        raise ValueError(
-            f"The formula has {len(names) + intercept:,} coefficients, too many for "
-            f"{len(matrix):,} rows. Use fewer terms, and no column that identifies the rows."
-        )
-    causes = [
-        f"{name!r} is determined by {', '.join(map(repr, others))}"
-        if others
-        else f"{name!r} is constant"
-        for name, others in collinear_columns(matrix, names, intercept=intercept).items()
-    ]
-    if causes:
-        raise ValueError(
-            f"The covariates are collinear: {'; '.join(causes)}. The data cannot tell their "
-            "coefficients apart, so remove one column of each set from the formula."
-        )

@@ -11,6 +11,7 @@ import pandas as pd
 from pandas.api.types import is_bool, is_hashable, is_number
 
 from . import columns
+from .coordinates import storable
 
 #: Codes for an occasion. Sites are coded from 1.
 UNSAMPLED, UNSEEN = -1, 0
@@ -84,7 +85,7 @@ def read_histories(
     if several and not (isinstance(history, tuple) and history in frame.columns):
         names = list(history)
         rows, distinct = _from_columns(frame, names, one_site)
-        occasions = columns.storable(pd.Index(names, tupleize_cols=False))
+        occasions = storable(pd.Index(names, tupleize_cols=False))
     else:
         rows, distinct = _from_text(frame, history, one_site)
         labels = frame.attrs.get("occasions", ())

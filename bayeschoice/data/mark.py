@@ -14,6 +14,8 @@ from .histories import history_fault
 
 _COMMENT = re.compile(r"/\*.*?(\*/|\Z)", re.DOTALL)
 _NUMBER = re.compile(r"[+-]?([0-9]+\.?[0-9]*|\.[0-9]+)([eE][+-]?[0-9]+)?")
+_DOS_END = "\x1a"
+_REMARKS = "End each record with ';', and put remarks between /* and */."
 _OWN_COLUMNS = ("history", "count", "group")
 
 
@@ -21,6 +23,7 @@ class _Record(NamedTuple):
     line: int
     history: str
     numbers: list[str]
+    last_line: int
 
 
 def read_mark(
@@ -65,8 +68,12 @@ def read_mark(
     """
     text = Path(path).read_text(encoding=encoding, errors="replace")
     if "\0" in text:
-        raise ValueError("The file has null bytes. If it is UTF-16, pass encoding='utf-16'.")
-    records = list(_records(_without_comments(text)))
+        line = text.count("\n", 0, text.index("\0")) + 1
+        raise ValueError(
+            f"Line {line} has a null byte. Remove it or, if the file is UTF-16, pass "
+            "encoding='utf-16'."
+        )
+    records = list(_records(_without_comments(text.removesuffix(_DOS_END))))
     if not records:
         raise ValueError("The file has no records. Each looks like '0110 3;'.")
     table = _numbers(records)
@@ -114,19 +121,24 @@ def _records(text: str) -> Iterator[_Record]:
                 start = start if fields else line
                 fields.append(field)
             elif fields:
-                yield _Record(start, fields[0], fields[1:])
+                yield _Record(start, fields[0], fields[1:], line)
                 fields = []
     if fields:
-        raise ValueError(f"Line {start}: the record has no semicolon. End it with ';'.")
+        raise ValueError(f"Line {start}: {fields[0][:80]!r} has no semicolon after it. {_REMARKS}")
 
 
 def _numbers(records: list[_Record]) -> np.ndarray:
     """The number columns, once every record is seen to be well formed."""
     [(length, _)] = Counter(len(record.history) for record in records).most_common(1)
-    [(width, _)] = Counter(len(record.numbers) for record in records).most_common(1)
+    widths = Counter(len(record.numbers) for record in records)
+    width = max(widths, key=lambda each: (widths[each], bool(each), -each))
     histories = {record.history for record in records}
     faults = {history: history_fault(history, length, one_site=False) for history in histories}
-    for line, history, numbers in records:
+    for line, history, numbers, last_line in records:
+        if last_line > line and len(numbers) > width:
+            raise ValueError(
+                f"Line {line}: {history[:80]!r} runs on into line {last_line}. {_REMARKS}"
+            )
         if fault := faults[history]:
             raise ValueError(f"Line {line}: {history[:80]!r} {fault[0]}. {fault[1]}.")
         for number in numbers:

@@ -1,6 +1,9 @@
 """Parse a formula, and decide how to read each column that it names. Serves `formulas`."""
 
 import ast
+import keyword
+import re
+import unicodedata
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 from typing import Any
@@ -66,6 +69,7 @@ def parse(text: object, frame: pd.DataFrame) -> tuple[Any, Any]:
         raise ValueError(f"A formula is text, such as 'y ~ x + z' or '~ x + z', not {text!r}.")
     available = [str(name) for name in frame.columns]
     try:
+        _refuse_keywords(text)
         tree = DefaultFormulaParser().get_ast(text)
         if _products(tree, len(available)) > _MOST_PRODUCTS:
             raise ValueError(
@@ -87,6 +91,19 @@ def parse(text: object, frame: pd.DataFrame) -> tuple[Any, Any]:
     if not isinstance(left, SimpleFormula) or not isinstance(right, SimpleFormula):
         raise ValueError(f"The formula {text!r} has several parts. Remove the '|'.")
     return left, right
+
+
+def _refuse_keywords(text: str) -> None:
+    """Inside a call formulaic takes a word of Python's for what it is, even in back-quotes."""
+    from formulaic.parser.algos.tokenize import tokenize
+
+    for code in (str(token) for token in tokenize(text) if token.kind is token.Kind.PYTHON):
+        for name in keyword.kwlist:
+            if f"`{name}`" in code or re.search(rf"\w[(]\s*{name}\s*[,)]", code):
+                raise ValueError(
+                    f"{name!r} is a Python keyword, so {code} cannot use it as a column, even in "
+                    f"back-quotes. Rename it: data.rename(columns={{{name!r}: '{name}_'}})."
+                )
 
 
 def _products(node: Any, available: int) -> float:
@@ -125,7 +142,15 @@ def columns_used(factors: Iterable[Any]) -> dict[str, set[str]]:
             roles.setdefault(factor.expr, set()).add("bare")
         elif factor.eval_method.value == "python":
             aliases: dict[str, str] = {}
-            tree = ast.parse(sanitize_variable_names(factor.expr, {}, aliases), mode="eval")
+            # Without a prefix, the stand-in for `a b` would hide a column called a_b.
+            code = sanitize_variable_names(factor.expr, {}, aliases, template="_quoted_{}")
+            try:
+                tree = ast.parse(code, mode="eval")
+            except SyntaxError:  # formulaic has put one name back inside the other
+                raise ValueError(
+                    f"In {factor.expr}, one back-quoted name begins with another, which garbles "
+                    "it. Rename one of the columns, or compute this term beforehand."
+                ) from None
             for parent in ast.walk(tree):
                 for child in ast.iter_child_nodes(parent):
                     if isinstance(child, ast.Name):
@@ -153,7 +178,8 @@ def readings(frame: pd.DataFrame, formula: Any, *, numeric: bool) -> tuple[Readi
     """How to read each column of the formula. With ``numeric``, a bare name means numbers."""
     from formulaic.transforms import TRANSFORMS
 
-    by_text = {str(name): name for name in frame.columns}
+    # Inside a call, Python reads a name in its normal form: the micro sign becomes a Greek mu.
+    by_text = {unicodedata.normalize("NFKC", str(name)): name for name in frame.columns}
     found = []
     for name, roles in columns_used(f for term in formula for f in term.factors).items():
         if "function" in roles:

@@ -5,7 +5,9 @@ import pandas as pd
 import pytest
 from numpy.testing import assert_allclose, assert_array_equal
 
-from bayeschoice.data.formulas import collinear_columns, design, response_and_design
+import bayeschoice as bc
+from bayeschoice.data.collinearity import collinear_columns
+from bayeschoice.data.formulas import design, response_and_design
 
 
 @pytest.fixture
@@ -143,3 +145,74 @@ def test_dates_are_pointed_to_categories(frame):
     with pytest.raises(ValueError, match=r"is a date.*write C\(day\)"):
         design(dated, "day")
     assert_array_equal(design(dated, "C(day)").matrix[:, 0], frame["k"] == 2)
+
+
+@pytest.mark.parametrize("formula", ["C(`class`)", "x:C(class)", "log(`lambda`)", "I(`True` * x)"])
+def test_a_keyword_inside_a_call_is_named(frame, formula):
+    frame = frame.assign(**dict.fromkeys(["class", "lambda", "True"], frame["k"]))
+    with pytest.raises(ValueError, match=r"is a Python keyword.*data.rename"):
+        design(frame, formula)
+    assert design(frame, "class + `lambda`").names == ("class", "lambda")
+
+
+def test_names_that_look_alike_inside_a_call_stay_apart(frame):
+    frame = frame.assign(**{"body_mass": frame["x"], "body mass dry": 1, "dose_\u00b5g": 2})
+    found = design(frame, "I(`body mass` - body_mass) + I(x * dose_\u00b5g)").matrix
+    assert_array_equal(found.T, [frame["body mass"] - frame["x"], 2 * frame["x"]])
+    with pytest.raises(ValueError, match="begins with another"):
+        design(frame, "I(`body mass dry` / `body mass`)")
+
+
+def _predict(model, frame):
+    return bc.predict(model, bc.sample(model, random_seed=1), frame)
+
+
+def _forecast(model, frame):
+    return bc.forecast(model, bc.sample(model, random_seed=1), len(frame), frame)
+
+
+#: Every public call that takes a formula, given a frame and a right-hand side in ``g``.
+USES = {
+    "linear_regression": lambda d, f: _predict(bc.linear_regression(d, f"y ~ {f}"), d),
+    "select_variables": lambda d, f: bc.select_variables(d, f"y ~ {f}"),
+    "hierarchical_normal": lambda d, f: bc.hierarchical_normal(d, "y", se="n", covariates=f),
+    "hierarchical_binomial": lambda d, f: bc.hierarchical_binomial(d, "k", "n", covariates=f),
+    "hierarchical_poisson": lambda d, f: bc.hierarchical_poisson(d, "k", covariates=f),
+    "arma": lambda d, f: _forecast(bc.arma(d, "y", 1, 0, covariates=f), d),
+    "shrink": lambda d, f: bc.shrink(d, "y", 1.0, toward=f"~{f}"),
+    "cormack_jolly_seber": lambda d, f: bc.cormack_jolly_seber(d, "h", None, f, f"{f} + time"),
+    "arnason_schwarz": lambda d, f: bc.arnason_schwarz(d, "sites", None, f"{f} + site", f, "g"),
+    "occasions": lambda d, f: bc.cormack_jolly_seber(
+        pd.DataFrame({"h": ["1" * len(d)]}), "h", None, f"{f} + trend", occasions=d[["g"]]
+    ),
+}
+
+
+@pytest.fixture
+def spy(tmp_path):
+    """Code that leaves a file behind if it is ever run."""
+    yield f"open({str(tmp_path / 'ran')!r}, 'w')"
+    assert not list(tmp_path.iterdir())
+
+
+@pytest.mark.parametrize("formula", ["g", "C(g)"])
+@pytest.mark.parametrize("use", USES)
+def test_cells_and_labels_are_never_evaluated(use, formula, spy):
+    rng, labels = np.random.default_rng(1), [spy, f"{{{spy}}}", f"a` + I({spy}) + `b"]
+    frame = pd.DataFrame(
+        {"g": labels * 6, "y": rng.normal(size=18), "k": rng.integers(9, size=18), "n": 9}
+    )
+    assert (
+        USES[use](frame.assign(h=["1101", "0110"] * 9, sites=["A0B", "BB0"] * 9), formula)
+        is not None
+    )
+
+
+def test_names_from_a_header_are_never_evaluated(frame, spy):
+    name = f"x` + I({spy}) + `k"
+    frame = frame[["x", "k"]].assign(**{name: frame["a.b"], spy: frame["body mass"]})
+    assert design(frame, ".").names == ("x", "k", name, spy)
+    assert design(frame, [spy]).names == (spy,)
+    for given in (name, [name]):
+        with pytest.raises(ValueError, match="back-quote"):
+            design(frame, given)
