@@ -1,5 +1,6 @@
 """Capture-recapture, simulated animal by animal. A size is a number of occasions or of animals."""
 
+from dataclasses import dataclass
 from functools import partial
 
 import numpy as np
@@ -9,7 +10,9 @@ from scipy.special import expit, gammaln
 from calibration.design import LOG_LIKELIHOOD, Design, Simulation
 from calibration.laws import Law
 
-OCCASIONS, SITES = 4, "AB"
+OCCASIONS, SITES = 4, "ABC"
+#: Enough for a model by time to be sampled by Hamiltonian Monte Carlo.
+MANY_OCCASIONS = 14
 
 
 def _frame(codes, symbols):
@@ -50,45 +53,65 @@ def _trials(successes, trials, p):
     return successes * np.log(p) + (trials - successes) * np.log1p(-p)
 
 
-def open_population(rates, arguments, sites, rng, truth, animals):
+@dataclass(frozen=True)
+class Fieldwork:
+    """The times between occasions, the sites, and the chance that a recapture is not released."""
+
+    intervals: tuple = (1,) * (OCCASIONS - 1)
+    sites: int = 1
+    loss: float = 0.0
+
+
+def open_population(rates, arguments, fieldwork, rng, truth, animals):
     """``rates`` gives survival and capture by (draw, animal, interval, site), and the moves."""
-    first = np.arange(animals) // 2 % (OCCASIONS - 1)
+    sites, intervals = fieldwork.sites, np.array(fieldwork.intervals)
+    steps = len(intervals)
+    first = np.arange(animals) // 2 % steps
     x = np.kron(rng.normal(size=animals // 2), [1, -1])  # centred within each cohort
-    shape = (animals, OCCASIONS - 1, sites)
+    shape = (animals, steps, sites)
 
     def expanded(v):
         phi, p, psi = rates(v, x)
+        phi = phi ** intervals[:, None]
         return *(np.broadcast_to(rate, (len(rate), *shape)) for rate in (phi, p)), psi
 
     phi, p, psi = (rate[0] for rate in expanded({name: t[None] for name, t in truth.items()}))
-    codes = np.zeros((animals, OCCASIONS), int)
+    codes = np.zeros((animals, steps + 1), int)
+    last = np.full(animals, steps)  # the last occasion at which each could be caught
+    counts = np.ones(animals, int)
     for i in range(animals):
         site = i % sites
         codes[i, first[i]] = 1 + site
-        for t in range(first[i], OCCASIONS - 1):
+        for t in range(first[i], steps):
             if rng.random() > phi[i, t, site]:
                 break
             site = rng.choice(sites, p=psi[site])
             codes[i, t + 1] = (1 + site) * (rng.random() < p[i, t, site])
+            if codes[i, t + 1] and fieldwork.loss and rng.random() < fieldwork.loss:
+                last[i], counts[i] = t + 1, -1
+                break
 
     def quantities(v):
-        return v | {LOG_LIKELIHOOD: _forward(codes, first, *expanded(v))}
+        return v | {LOG_LIKELIHOOD: _forward(codes, first, last, *expanded(v))}
 
-    frame = _frame(codes, "01" if sites == 1 else "0" + SITES).assign(x=x)
-    return Simulation(frame, {"history": "history", **arguments}, quantities)
+    frame = _frame(codes, "01" if sites == 1 else "0" + SITES).assign(x=x, n=counts)
+    options = {"history": "history", "count": "n", "intervals": intervals, **arguments}
+    return Simulation(frame, options, quantities)
 
 
-def _forward(codes, first, phi, p, psi):
+def _forward(codes, first, last, phi, p, psi):
     """The forward recursion, over being alive at each site and being dead."""
     at_site = codes[:, :, None] == 1 + np.arange(psi.shape[-1])
     alive, dead = np.zeros(phi[:, :, 0].shape), np.zeros(phi.shape[:2])
-    for t in range(OCCASIONS - 1):
+    final = np.zeros(dead.shape)
+    for t in range(codes.shape[1] - 1):
         alive += at_site[:, t] * (first == t)[:, None]
         unseen = codes[:, t + 1] == 0
         dead = (dead + (alive * (1 - phi[:, :, t])).sum(axis=-1)) * unseen
         detection = np.where(unseen[:, None], 1 - p[:, :, t], p[:, :, t] * at_site[:, t + 1])
         alive = (alive * phi[:, :, t]) @ psi * detection
-    return np.log(dead + alive.sum(axis=-1)).sum(axis=1)
+        final += (last == t + 1) * (dead + alive.sum(axis=-1))
+    return np.log(final).sum(axis=1)
 
 
 def by_time(v, x):
@@ -109,9 +132,10 @@ def _closed(kind, label, priors, sizes=(2, 5, 3), fixed=None):
     return Design("closed_population", label, priors, partial(closed, kind), sizes, fixed)
 
 
-def _open(label, rates, priors, fixed=None, sites=1, **arguments):
-    factory = "cormack_jolly_seber" if sites == 1 else "arnason_schwarz"
-    simulate = partial(open_population, rates, arguments, sites)
+def _open(label, rates, priors, fixed=None, fieldwork=None, **arguments):
+    fieldwork = fieldwork or Fieldwork()
+    factory = "cormack_jolly_seber" if fieldwork.sites == 1 else "arnason_schwarz"
+    simulate = partial(open_population, rates, arguments, fieldwork)
     return Design(factory, label, priors, simulate, (6, 150, 42), fixed)
 
 
@@ -151,6 +175,28 @@ DESIGNS = [
         by_site,
         {"phi": _beta(4, 2, 2), "p": _beta(2, 2, 2), "psi": Law("Dirichlet", 2, a=[2.0, 2.0])},
         {"phi": [0.8, 0.65], "p": [0.6, 0.5], "psi": [[0.8, 0.2], [0.3, 0.7]]},
-        sites=2,
+        Fieldwork(sites=2),
+    ),
+    _open(
+        "unequal intervals and losses",
+        by_time,
+        {"phi": _beta(4, 2, OCCASIONS - 1), "p": _beta(2, 2, OCCASIONS - 1)},
+        fieldwork=Fieldwork((0.5, 1, 2.5), loss=0.25),
+        survival="~time",
+        capture="~time",
+    ),
+    _open(
+        "many occasions",
+        by_time,
+        {"phi": _beta(4, 1, MANY_OCCASIONS - 1), "p": _beta(1, 1, MANY_OCCASIONS - 1)},
+        fieldwork=Fieldwork(tuple(np.resize([1, 0.5, 1.5], MANY_OCCASIONS - 1)), loss=0.1),
+        survival="~time",
+        capture="~time",
+    ),
+    _open(
+        "three sites",
+        by_site,
+        {"phi": _beta(4, 2, 3), "p": _beta(2, 2, 3), "psi": Law("Dirichlet", 3, a=[2.0] * 3)},
+        fieldwork=Fieldwork((2, 0.5, 1), sites=3, loss=0.15),
     ),
 ]

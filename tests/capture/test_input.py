@@ -44,10 +44,33 @@ def test_every_layout_gives_the_same_histories(texts, separator):
 
 
 @seeded
+@given(st.data(), st.sampled_from([",", ", ", ";", " | "]))
+def test_sites_may_be_words_and_numbers(data, separator):
+    sites = data.draw(st.sampled_from([["7", "12", "99"], ["North Bay", "Île-Verte", "b"]]))
+    codes = st.lists(st.sampled_from(["0", ".", *sites]), min_size=4, max_size=4)
+    rows = data.draw(st.lists(codes.filter(set(sites).intersection), min_size=1, max_size=6))
+    frame = pd.DataFrame({"history": map(separator.join, rows)})
+    assert decoded(frame) == decoded(pd.DataFrame(rows), range(4)) == list(map("".join, rows))
+
+
+@seeded
+@given(st.lists(st.text("001.AB ,;-_\t\n?é", max_size=7), min_size=1, max_size=4))
+def test_any_history_keeps_its_codes_or_is_refused_with_a_reason(texts):
+    try:
+        found = decoded(pd.DataFrame({"history": texts}))
+    except ValueError as error:
+        assert re.match(r"Column 'history', row \d|The histories have 1 occ", str(error))
+    else:
+        between = r"[\s,;_-]"
+        assert [re.sub(between, "", x) for x in found] == [re.sub(between, "", x) for x in texts]
+
+
+@seeded
 @given(histories("1"), st.data())
 def test_a_stray_character_names_its_row(texts, data):
     row = data.draw(st.integers(0, len(texts) - 1))
-    texts[row] = texts[row][:-1] + data.draw(st.sampled_from("?*x2#é"))
+    at = data.draw(st.integers(0, len(texts[row]) - 1))
+    texts[row] = texts[row][:at] + data.draw(st.sampled_from("?*x2#é")) + texts[row][at + 1 :]
     with pytest.raises(ValueError, match=f"row {row}:"):
         bc.cormack_jolly_seber(pd.DataFrame({"history": texts}), "history")
 
@@ -113,7 +136,7 @@ def test_an_m_array_of_two_sites():
 @seeded
 @given(histories("1AB"), st.data())
 def test_a_mark_file_reads_the_same_however_it_is_laid_out(texts, data):
-    gaps = st.sampled_from([" ", "\t", "   ", " /* 1; */ ", "/* two\r\nlines */"])
+    gaps = st.sampled_from([" ", "\t", "   ", " /* 1; */ ", "/* two\r\nlines */", "\u00a0", "\n"])
     ends = st.sampled_from([";\n", " ;\r\n", ";\r", "; ", ";\n\n/**/\n"])
     text, expected = data.draw(st.sampled_from(["", "\ufeff", "/* é */"])), []
     for history in texts:
@@ -139,6 +162,43 @@ def test_any_text_is_read_or_refused_with_a_reason(pieces):
         assert re.match(r"Line \d|The file", str(error))
 
 
+@seeded
+@given(histories("1AB"), st.data())
+def test_damage_to_one_record_of_a_mark_file_names_its_line(texts, data):
+    texts = texts * 3  # so that the sound records are the majority
+    lines = [f"{history} {data.draw(st.integers(1, 99))} 0 2.5;" for history in texts]
+    row = data.draw(st.integers(0, len(lines) - 1))
+    history, rest = lines[row].split(" ", 1)
+    lines[row] = data.draw(
+        st.sampled_from(
+            [
+                f"{history}1 {rest}",
+                f"{'0' * len(history)} {rest}",
+                f"{history[1:]}? {rest}",
+                f"{history} 1 {rest}",
+                f"{history} 1 2.5;",
+                f"{history} 1 0 2,5;",
+                f"{history} 0.5 0 2.5;",
+                f"{history} 1 0 1e999;",
+                f"{history} {rest[:-1]}",
+                f"{history} {rest} adult male",
+                f"{history} {rest} /* open",
+                f"ring7 {history} {rest}",
+            ]
+        )
+    )
+    with pytest.raises(ValueError, match=f"Line {row + 3}:"):
+        mark("/* two\nlines */\n" + "\n".join(lines), ["f", "m"], ["mass"])
+
+
+@pytest.mark.parametrize(
+    "text", ["Dippers\n1010011 3;\n0110000 1;", "Old data\n101 3;\n110 1;", "101 3; end"]
+)
+def test_a_remark_outside_a_comment_is_called_one(text):
+    with pytest.raises(ValueError, match=r"Line 1: .*remarks between"):
+        mark(text, ["all"])
+
+
 @pytest.mark.parametrize(
     "line",
     ["110 1", "11 1;", "000 1;", "1?0 1;", "110 x;", "110;", "110 1 2;", "110 1.5;", "/* 110 1;"],
@@ -159,6 +219,7 @@ def test_number_columns_are_never_guessed():
 
 def test_encodings():
     assert len(mark("/* Cévennes */ 101 2;".encode("cp1252"))) == 1
+    assert len(mark("101 2;\r\n\x1a")) == 1
     assert len(mark("101 2;".encode("utf-16"), encoding="utf-16")) == 1
     with pytest.raises(ValueError, match="utf-16"):
         mark("101 2;\r\n".encode("utf-16"))
@@ -191,3 +252,37 @@ def test_a_column_named_time_matters_only_where_it_could_be_meant():
         assert model.named_vars_to_dims["phi"] == ("interval",)
     with pytest.raises(ValueError, match="'time', which is both a built-in name and a column"):
         bc.cormack_jolly_seber(birds, "h", survival="~time")
+
+
+def test_a_column_named_site_is_refused_only_where_it_could_be_meant():
+    birds = pd.DataFrame({"h": ["AAB", "B0B", "0AA"], "site": list("xyx")})
+    by_default = bc.arnason_schwarz(birds, "h")
+    constant = bc.arnason_schwarz(birds.assign(site="marsh"), "h", survival="~site")
+    assert by_default.coords["site"] == constant.coords["site"] == ("A", "B")
+    one_site = bc.cormack_jolly_seber(birds.assign(h="101"), "h", survival="~site")
+    assert one_site.coords["site"] == ("x", "y")
+    with pytest.raises(ValueError, match=r"data.drop\(columns='site'\).*data.rename.*'own_site'"):
+        bc.arnason_schwarz(birds, "h", survival="~site")
+
+
+def test_a_keyword_is_a_group_by_itself_and_is_named_inside_a_call():
+    birds = pd.DataFrame({"h": ["111", "101", "011"], "class": list("aba")})
+    assert bc.cormack_jolly_seber(birds, "h", survival="~class").coords["class"] == ("a", "b")
+    with pytest.raises(ValueError, match="'class' is a Python keyword"):
+        bc.cormack_jolly_seber(birds, "h", survival="~C(`class`)")
+
+
+@pytest.mark.parametrize(
+    ("history", "options", "message"),
+    [
+        (["1" * 301], {}, "2 to 300"),
+        ([",".join(map(str, range(1, 32)))], {}, "limit of 30"),
+        (["A" * 200] * 30, {"survival": "~time * ring"}, "limit of 5,000"),
+        (["A" * 300] * 100_001, {"survival": "~mass"}, "limit is 30,000,000"),
+    ],
+)
+def test_limits(history, options, message):
+    rows = np.arange(len(history))
+    birds = pd.DataFrame({"h": history, "mass": rows, "ring": pd.Categorical(rows)})
+    with pytest.raises(ValueError, match=message):
+        bc.arnason_schwarz(birds, "h", **options)

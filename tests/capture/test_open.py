@@ -195,13 +195,13 @@ def test_time_dependent_dippers_pass_without_compiling():
 
 
 @pytest.mark.slow
-def test_time_dependent_geese_pass_without_compiling(reference_data):
+def test_time_dependent_geese_pass_without_nuts(reference_data):
     formulas = "~site * time", "~site * time", "~time"
     idata = bc.sample(
         bc.arnason_schwarz(reference_data("geese"), WINTERS, "freq", *formulas), random_seed=1
     )
     assert_passed(idata)
-    assert idata["posterior"].attrs["method"] == "importance"
+    assert idata["posterior"].attrs["method"] == "hmc"
 
 
 def test_notes_mark_what_an_unsampled_occasion_hides():

@@ -4,19 +4,18 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
-#: Pointwise terms in a trace: 16 GB.
-_MOST_TERMS = 2 * 10**9
+from bayeschoice.limits import refuse_huge
 
 
 def by_animal(
     terms: np.ndarray, kind_of_row: np.ndarray, counts: np.ndarray, kept: np.ndarray | None = None
 ) -> xr.DataArray:
     """Spread terms shaped (draw, kind) over the animals of the ``kept`` kinds, in row order."""
-    if len(terms) * int(counts.sum()) > _MOST_TERMS:
-        raise ValueError(
-            f"A term for each of {counts.sum():,} animals and {len(terms):,} draws is over the "
-            f"limit of {_MOST_TERMS:,}. Ask for fewer draws, or do without log_likelihood."
-        )
+    refuse_huge(
+        len(terms) * int(counts.sum()),
+        f"A term for each of {counts.sum():,} animals and {len(terms):,} draws",
+        "Ask for fewer draws, or do without log_likelihood.",
+    )
     kinds = np.repeat(kind_of_row, counts)
     animals = np.arange(len(kinds)) if kept is None else np.flatnonzero(kept[kinds])
     return xr.DataArray(terms[:, kinds[animals]], {"animal": animals}, ("sample", "animal"))

@@ -17,7 +17,7 @@ from bayeschoice.model import FactoryModel
 from bayeschoice.priors.declaration import Parameter
 from bayeschoice.priors.inspection import UNIT
 
-from .variables import Covariate, Covariates
+from .variables import Covariate, Covariates, DefaultFormula
 
 MOST_CELLS = 5_000
 #: The prior sd of a change in the logit, across one level or one sd of a covariate.
@@ -52,7 +52,10 @@ class Effect:
                 _PLAIN.fullmatch(x.expr) or x.expr in roles for t in parsed for x in t.factors
             )
             crossed = plain and max((term.degree for term in parsed), default=-1) == len(names)
-        covariates = {k: source.find(k, at_end, as_labels) for k, as_labels in names.items()}
+        if isinstance(formula, DefaultFormula):
+            covariates = {k: source.built_in(k, at_end) for k in names}
+        else:
+            covariates = {k: source.find(k, at_end, as_labels) for k, as_labels in names.items()}
         crossed &= all(each.categorical for each in covariates.values())
         dimensions = {}
         for each in covariates.values():

@@ -9,8 +9,11 @@ import pymc as pm
 from bayeschoice.priors.declaration import Priors
 
 from .builder import open_population
+from .variables import DefaultFormula
 
 type Occasions = pd.DataFrame | pd.Series | Mapping[str, Sequence[Any]] | None
+
+_BY_SITE = DefaultFormula("~site")
 
 
 def cormack_jolly_seber(
@@ -76,8 +79,8 @@ def arnason_schwarz(
     data: pd.DataFrame,
     history: Hashable | Sequence[Hashable],
     count: Hashable | None = None,
-    survival: str = "~site",
-    capture: str = "~site",
+    survival: str = _BY_SITE,
+    capture: str = _BY_SITE,
     movement: str = "~1",
     intervals: Sequence[float] | None = None,
     *,

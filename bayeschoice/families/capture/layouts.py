@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayeschoice.data import columns
+from bayeschoice.data.coordinates import storable
 from bayeschoice.data.histories import MOST_OCCASIONS, code_of
 from bayeschoice.data.mark import read_mark
 
@@ -101,7 +102,7 @@ def _occasion_positions(
     if occasions is None and isinstance(series.dtype, pd.CategoricalDtype):
         occasions = series.cat.categories
     if occasions is not None:
-        listed = columns.storable(pd.Index(list(occasions)))
+        listed = storable(pd.Index(list(occasions)))
         if not listed.is_unique:
             raise ValueError("occasions must list each occasion once.")
         when, labels = listed.get_indexer(labels)[when], listed

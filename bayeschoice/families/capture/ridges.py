@@ -15,10 +15,12 @@ from scipy.sparse.csgraph import connected_components
 from bayeschoice.family import Values
 from bayeschoice.sampling.target import Target
 
+from .climb import Gradient
 from .study import Study
 
 #: z sqrt(1 + _BEND z^2) is close to the logit of a normal's cumulative probability at z / 1.6.
 _BEND = 0.04
+_NUDGE = 1e-7
 
 
 @dataclass(frozen=True, eq=False)
@@ -33,6 +35,27 @@ class Ridge:
     p: np.ndarray
     length: float
     psi: np.ndarray | None = None
+
+    def parts(self, coordinates: np.ndarray) -> tuple[np.ndarray, ...]:
+        """Its coordinates, cut into those of ``phi``, ``p`` and ``psi``."""
+        first, second = len(self.phi), len(self.phi) + len(self.p)
+        return coordinates[..., :first], coordinates[..., first:second], coordinates[..., second:]
+
+    def split(self, coordinates: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """From products and places along the ridge to the model's coordinates; the log Jacobian."""
+        product, place, moves = self.parts(coordinates)
+        log_product = _log_sigmoid(product)
+        if self.psi is None:
+            log_f, log_p, total = _split_scale(log_product, place)
+        else:
+            rows = moves.reshape(*product.shape, -1)
+            log_f, log_p, rows, total = _split_sites(log_product, place, rows)
+            moves = rows.reshape(moves.shape)
+        logs = np.concatenate([log_f / self.length, log_p], axis=-1)
+        complements = np.log(-np.expm1(logs))
+        total += (log_product - product - np.log(self.length)).sum(axis=-1)
+        total -= complements.sum(axis=-1)
+        return np.concatenate([logs - complements, moves], axis=-1), total
 
 
 def find_ridges(study: Study, used: np.ndarray, free: Mapping[str, np.ndarray]) -> list[Ridge]:
@@ -83,12 +106,11 @@ class Straightened:
                 self._logits[target.block(variable.name)] = 1
         self._places = []
         for ridge in ridges:
-            phi, p = self._positions("phi", ridge.phi), self._positions("p", ridge.p)
-            psi = None
+            parts = [self._positions("phi", ridge.phi), self._positions("p", ridge.p)]
             if ridge.psi is not None:
                 first = target.block("psi").start + ridge.psi[:, None] * (sites - 1)
-                psi = first + np.arange(sites - 1)
-            self._places.append((phi, p, psi, ridge.length))
+                parts.append((first + np.arange(sites - 1)).ravel())
+            self._places.append((ridge, np.concatenate(parts)))
 
     def _positions(self, name: str, cells: np.ndarray) -> np.ndarray:
         if name in [variable.name for variable in self._target.variables]:
@@ -102,7 +124,8 @@ class Straightened:
     def start(self, point: np.ndarray) -> np.ndarray:
         """The point with each ridge at a place that is always possible."""
         point = point * np.sqrt(2 / (1 + np.sqrt(1 + 4 * _BEND * self._logits * point**2)))
-        for phi, p, _, _ in self._places:
+        for ridge, where in self._places:
+            phi, p, _ = ridge.parts(where)
             point[phi], point[p] = -1, 0
         return point
 
@@ -115,27 +138,37 @@ class Straightened:
     def constrain(self, points: np.ndarray) -> Values:
         return self._target.constrain(self._original(points)[0])
 
+    @np.errstate(all="ignore")
+    def gradient(self, points: np.ndarray, of_target: Gradient) -> np.ndarray:
+        """That of `log_density` at points shaped (count, size), given the target's."""
+        original, slopes = self._stretched(points)
+        # Few coordinates lie on a ridge, so its map is differentiated by differences.
+        nudged = []
+        for ridge, where in self._places:
+            nudges = _NUDGE * np.eye(len(where) + 1, len(where), -1)
+            nudged.append(ridge.split(original[:, where] + nudges[:, None]))
+            original[:, where] = nudged[-1][0][0]
+        gradient = of_target(original)
+        for (_, where), (moved, log_jacobian) in zip(self._places, nudged, strict=True):
+            rise = ((moved[1:] - moved[0]) * gradient[:, where]).sum(axis=-1)
+            gradient[:, where] = (rise + log_jacobian[1:] - log_jacobian[0]).T / _NUDGE
+        bent = _BEND * self._logits * points
+        return gradient * slopes + bent * (4 / (1 + 2 * bent * points) - 1 / (1 + bent * points))
+
+    @np.errstate(all="ignore")
     def _original(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        with np.errstate(all="ignore"):
-            squares = _BEND * self._logits * points**2
-            stretch = np.sqrt(1 + squares)
-            points, total = points * stretch, np.log(stretch + squares / stretch).sum(axis=-1)
-            original = points.copy(order="K")
-            for phi, p, psi, length in self._places:
-                log_product = _log_sigmoid(points[..., phi])
-                total += _log_sigmoid(-points[..., phi]).sum(axis=-1)
-                if psi is None:
-                    log_f, log_p, log_jacobian = _split_scale(log_product, points[..., p])
-                else:
-                    log_f, log_p, original[..., psi], log_jacobian = _split_sites(
-                        log_product, points[..., p], points[..., psi]
-                    )
-                total += log_jacobian - len(phi) * np.log(length)
-                for where, logarithm in ((phi, log_f / length), (p, log_p)):
-                    complement = np.log(-np.expm1(logarithm))
-                    original[..., where] = logarithm - complement
-                    total -= complement.sum(axis=-1)
+        original, slopes = self._stretched(points)
+        total = np.log(slopes).sum(axis=-1)
+        for ridge, where in self._places:
+            original[..., where], log_jacobian = ridge.split(original[..., where])
+            total += log_jacobian
         return original, total
+
+    def _stretched(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The logits, and their derivatives."""
+        squares = _BEND * self._logits * points**2
+        stretch = np.sqrt(1 + squares)
+        return points * stretch, stretch + squares / stretch
 
 
 def _log_sigmoid(x: np.ndarray) -> np.ndarray:

@@ -15,24 +15,23 @@ from bayeschoice.data.histories import UNSAMPLED, Histories
 from bayeschoice.family import Family, Reduction, Values
 from bayeschoice.graphs.batches import BatchFunction, Program
 from bayeschoice.labels import element_labels
+from bayeschoice.limits import refuse_huge
 from bayeschoice.model import FactoryModel
 from bayeschoice.priors.tails import record_all
-from bayeschoice.sampling import importance
-from bayeschoice.sampling.job import MOST_BATCH_DIMENSIONS, Job, Method, Run
-from bayeschoice.sampling.modes import find_modes
+from bayeschoice.sampling.job import Method
 from bayeschoice.trace import LIGHT, record_notes
 
 from .draws import by_animal, flat_draws, refuse_new_rows
 from .effects import Effect
 from .likelihood import draw_histories, history_log_probability, m_array_log_likelihood, step_rates
 from .m_array import MArray
-from .ridges import Straightened, find_ridges
+from .ridges import find_ridges
+from .samplers import Samplers
 from .study import Study, m_array_plan
 
 #: `predict` returns whole histories up to this many draws times animals times occasions.
 MOST_PREDICTED = 200_000_000
 _VALUES_AT_ONCE = 2**20
-_MODE_SEARCH_OPERATIONS, _MOST_STARTS = 3e9, 8
 
 
 class OpenPopulation(Family):
@@ -134,23 +133,11 @@ class OpenPopulation(Family):
         return [{name: np.broadcast_to(guess[name], own) for name, own in self._shapes.items()}]
 
     def methods(self) -> Mapping[str, Method]:
-        return {"importance": self._along_ridges}
+        size = sum(np.prod(shape) for shape in self._shapes.values())
+        return Samplers(self._study, self._releases, self._ridges).in_order(size)
 
     def edited_methods(self) -> Mapping[str, Method]:
         return self.methods()
-
-    def _along_ridges(self, job: Job) -> Run | None:
-        if job.target.size > MOST_BATCH_DIMENSIONS:
-            return None
-        view = Straightened(job.target, self._ridges, self._study.sites)
-        starts = job.starts(job.target)
-        starts = np.array([view.start(point) for point in starts])
-        if len(starts) > _MOST_STARTS:
-            starts = starts[np.argsort(-view.log_density(starts), kind="stable")[:_MOST_STARTS]]
-        modes = find_modes(view.log_density, starts, _MODE_SEARCH_OPERATIONS / view.cost)
-        top = max((mode.height for mode in modes), default=0)
-        modes = [mode for mode in modes if mode.height > top - 12]
-        return importance.run(job, modes, view) if modes else None
 
     def annotate(self, posterior: xr.Dataset) -> None:
         record_all(posterior, dict.fromkeys(["phi", "p", "psi", self._product], LIGHT))
@@ -227,6 +214,8 @@ class OpenPopulation(Family):
         study, table, lead = self._study, self.m_array(), ("chain", "draw")
         shape = (posterior.sizes["chain"], posterior.sizes["draw"])
         draws = flat_draws(posterior)
+        size = shape[0] * shape[1] * table.observed.size
+        refuse_huge(size, "The replicate m-arrays", "Pass a trace with fewer draws.")
         drawn = np.concatenate([table.draw(x, rng)[1] for x in self.rates(draws, table.width)])
         result = xr.Dataset(
             {

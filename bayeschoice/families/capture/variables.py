@@ -16,7 +16,19 @@ from .layouts import RELEASES
 
 #: Names that the model uses itself, and so cannot give to a group's dimension.
 _RESERVED = {"chain", "draw", "animal", "occasion", "origin", "destination", "phi", "p", "psi"}
-_RESERVED |= {"interval", "recapture", "phi_p", "phi_psi_p", "observed_values"}
+_RESERVED |= {"interval", "recapture", "phi_p", "phi_psi_p", "observed_values", "last_step"}
+_RESERVED |= {f"{name}_{part}" for name in ("phi", "p") for part in ("intercept", "beta", "term")}
+_BUILT_IN, _OF_DATA, _OF_OCCASIONS = "a built-in name", "a column of data", "a column of occasions"
+_MEANINGS = {
+    "time": "a level for each occasion",
+    "trend": "the time since the first occasion",
+    "since_marking": "the steps since first capture",
+    "site": "where the animal is at each occasion",
+}
+
+
+class DefaultFormula(str):
+    """A formula that the user did not write, and so cannot mean one of the user's columns."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,28 +77,31 @@ class Covariates:
     def find(self, name: str, at_end: bool, as_labels: bool = False) -> Covariate:
         """``at_end`` is for capture, which happens at the end of a step."""
         sources = {
-            "a built-in name": self._own,
-            "a column of data": self._columns,
-            "a column of occasions": [] if self._occasions is None else self._occasions.columns,
+            _BUILT_IN: self._own,
+            _OF_DATA: self._columns,
+            _OF_OCCASIONS: [] if self._occasions is None else self._occasions.columns,
         }
         found = {k: x for k, names in sources.items() for x in names if str(x) == name}
         if not found:
             valid = [each for names in sources.values() for each in names]
             raise ValueError(f"The formula uses {name!r}. {columns.choices(name, valid)}")
+        if len(found) > 1 and self._is_constant(found.get(_OF_DATA)):
+            del found[_OF_DATA]  # such as the name of the study area: it cannot be a covariate
         if len(found) > 1:
-            raise ValueError(
-                f"A formula uses {name!r}, which is both {' and '.join(found)}. Rename the column."
-            )
+            raise ValueError(_ambiguity(name, list(found)))
         [(source, column)] = found.items()
-        if source == "a built-in name":
+        if source == _BUILT_IN:
             return self.built_in(name, at_end)
-        if source == "a column of data":
+        if source == _OF_DATA:
             return _from_column(self.frame, column, (-1, 1, 1), None, as_labels)
         assert self._occasions is not None
         steps = len(self._intervals)
         start = at_end * (len(self._occasions) - steps)
         rows = self._occasions.iloc[start : start + steps]
         return _from_column(rows, column, (1, -1, 1), step_dimension(at_end), as_labels)
+
+    def _is_constant(self, name: Hashable | None) -> bool:
+        return name is not None and columns.column(self.frame, name).nunique(dropna=False) == 1
 
     def built_in(self, name: str, at_end: bool) -> Covariate:
         histories, steps = self._histories, np.arange(len(self._intervals))[None, :, None]
@@ -103,6 +118,17 @@ class Covariates:
         first = (histories.patterns > 0).argmax(axis=1).astype(np.int16)[histories.pattern_of_row]
         codes = (steps.astype(np.int16) - first[:, None, None]).clip(0, self._marking_classes - 1)
         return Covariate(codes, pd.Index(range(1, self._marking_classes + 1)), "since_marking")
+
+
+def _ambiguity(name: str, sources: Sequence[str]) -> str:
+    start = f"A formula uses {name!r}, which is both {' and '.join(sources)}."
+    if _BUILT_IN not in sources:
+        return f"{start} Rename or drop one of the two."
+    table = "data" if _OF_DATA in sources else "occasions"
+    return (
+        f"{start} If you mean {_MEANINGS[name]}, pass {table}.drop(columns={name!r}). If you mean "
+        f"the column, pass {table}.rename(columns={{{name!r}: 'own_{name}'}}) and use that name."
+    )
 
 
 def step_dimension(at_end: bool) -> str:
