@@ -106,6 +106,15 @@ class Prior:
         return self.parts[0] if single and isinstance(self.parts[0], Variable) else None
 
     @property
+    def kind(self) -> str | None:
+        """The name of that distribution's Op."""
+        return None if self.distribution is None else inspection.kind_of(self.distribution)
+
+    def element(self, position: int) -> "Prior":
+        """The prior on one element of a vector."""
+        return replace(self, parts=(self.parts[position],)) if len(self.parts) > 1 else self
+
+    @property
     def proper(self) -> bool:
         return all(
             inspection.is_proper(p) if isinstance(p, Variable) else getattr(p, "proper", True)

@@ -40,7 +40,7 @@ class ImproperBetaRV(RandomVariable):
     name = "improper_beta"
     signature = "(),()->()"
     dtype = "floatX"
-    _print_name = ("ImproperBeta", "\\operatorname{ImproperBeta}")
+    _print_name = ("Beta", "\\operatorname{Beta}")
 
     @classmethod
     def rng_fn(cls, rng: np.random.Generator, alpha: Any, beta: Any, size: Any) -> np.ndarray:
@@ -96,6 +96,6 @@ def haldane() -> pt.TensorVariable:
     --------
     >>> import bayeschoice as bc
     >>> bc.priors.text(bc.priors.haldane())
-    'ImproperBeta(alpha=0, beta=0)'
+    'Haldane()'
     """
     return ImproperBeta.dist(0, 0)

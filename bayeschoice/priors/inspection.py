@@ -257,6 +257,8 @@ def text_of(distribution: Variable | float) -> str:
     inner = inner_distributions(distribution)
     if kind_of(distribution) in KINDS:
         named = parameters_of(distribution)
+        if kind_of(distribution) == "improper_beta" and not any(map(np.any, named.values())):
+            return "Haldane()"
         if name == "HalfNormal":
             del named["lower"]
         if "scale" in named:  # PyMC's users write the rate

@@ -1,16 +1,55 @@
-"""A numerical test of propriety, for improper priors that the factories have no theory for."""
+"""What all families need to tell whether a posterior is proper.
 
+They know how their likelihoods behave near zero, and read here how the prior does. Improper priors
+that they have no theory for get a numerical test.
+"""
+
+import math
 from collections.abc import Iterator
 
 import numpy as np
+import pymc as pm
+import pytensor.tensor as pt
 from pytensor.graph import Variable
 
 from bayeschoice.graphs.batches import UnbatchableError
+from bayeschoice.graphs.tape import Tape
 from bayeschoice.model import FactoryModel
 from bayeschoice.priors import inspection
+from bayeschoice.priors.declaration import Prior
 
 #: Two points far out on a log or logit scale, and the least fall between them.
 _FAR, _LEAST_FALL = (24.0, 28.0), 0.02
+#: A density whose log-log slope grows by more than this towards zero is no power of x or log x.
+_BENDING = 0.01
+
+
+def order_at_zero(prior: Prior, position: int = 0) -> float:
+    """The k for which the prior gives (0, s) a mass like s^k. It has infinite mass if k <= 0.
+
+    Infinite where the density vanishes faster than any power, or cannot be read.
+    """
+    prior = prior.element(position)
+    if (power := prior.power) is not None:
+        return 1 - power
+    if not isinstance(distribution := prior.distribution, Variable):
+        return math.inf
+    point = pt.dscalar()
+    density = Tape([point], [pm.logp(distribution, point)])
+    points = np.array([1e-140, 1e-100, 1e-60])
+    logs = [np.ravel(density(np.array(x))[0]) for x in points]
+    heights = np.array([log[position % len(log)] for log in logs])
+    if not np.isfinite(heights).all():
+        return math.inf
+    nearer, farther = np.diff(heights) / np.diff(np.log(points))
+    if nearer - farther > _BENDING:
+        return math.inf
+    return (2 if prior.squared else 1) * round(1 + nearer, 6)
+
+
+def vanishes_at_zero(prior: Prior) -> bool:
+    """Whether the prior is one distribution, whose density there falls faster than any power."""
+    return prior.distribution is not None and order_at_zero(prior) == math.inf
 
 
 def refuse_flat_ends(model: FactoryModel) -> None:

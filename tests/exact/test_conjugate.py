@@ -285,7 +285,7 @@ def test_dirichlet_process_checks_its_arguments_and_repeats():
 def test_the_joint_default_can_be_widened_for_compare():
     family, rng = (model := build("unknown variance")).family, np.random.default_rng(1)
     assert family.wider_evidence([], 10, rng) == pytest.approx(bc.evidence(model).log)
-    wider = bc.priors.normal_inverse_gamma(DATA["z"].mean(), 0.0016, 2, 2 * DATA["z"].var())
+    wider = bc.priors.normal_inverse_gamma(DATA["z"].mean(), 0.0016, 0.5, 1.5 * DATA["z"].var())
     expected = bc.evidence(build("unknown variance", priors={("theta", "sigma2"): wider})).log
     assert family.wider_evidence(["theta"], 10, rng) == pytest.approx(expected)
 

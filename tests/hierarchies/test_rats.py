@@ -91,7 +91,6 @@ def test_levels_against_dense_algebra():
     assert_mean(drawn**2, np.transpose(squares).ravel())
 
 
-@pytest.mark.slow
 def test_overlapping_levels_against_weighted_prior_draws():
     data = simulate(12)
     priors = POINT | {"mu_delta": pm.Normal.dist(-3, 2), "tau_delta": pm.HalfNormal.dist(1.5)}

@@ -119,7 +119,7 @@ def _declare(
         priors, given = _default(layout, statistic), False
     else:
         given = True
-    spread = float(np.sqrt(statistic.default().s2 / 2))
+    spread = float(np.sqrt(statistic.variance))
     parameters = [
         defaults.location("theta", statistic.mean, spread),
         defaults.scale("sigma", spread),

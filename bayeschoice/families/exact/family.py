@@ -15,6 +15,7 @@ from bayeschoice.families.exact.statistics import Moments, Statistic
 from bayeschoice.families.exact.tails import predictive_tails, tails_in_general, tails_of
 from bayeschoice.families.exact.updating import Blend, conjugate_prior
 from bayeschoice.family import Family, Reduction
+from bayeschoice.limits import refuse_huge
 from bayeschoice.model import FactoryModel
 from bayeschoice.priors.sparse import SpikeAndSlab
 from bayeschoice.priors.tails import record_all
@@ -23,11 +24,11 @@ from bayeschoice.trace import record_tails
 if TYPE_CHECKING:
     from bayeschoice.sampling.job import Job, Method, Run
 
-MOST_PREDICTED = 10**9
-
 
 class Conjugate(Family):
     """``posterior`` and ``log_marginal`` are the closed forms, where the prior allows them."""
+
+    handles_spikes = True
 
     def __init__(
         self,
@@ -73,9 +74,8 @@ class Conjugate(Family):
         self.log_marginal = float(log_marginal)
         sigma = self._priors.get("sigma")
         if sigma and not sigma.proper and not sigma.squared:
-            self.log_marginal -= math.log(
-                2
-            )  # sigma^-a d sigma is half of the law's power of sigma2
+            # sigma^-a d sigma is half of the law's power of sigma2.
+            self.log_marginal -= math.log(2)
 
     def starts(self, rng: np.random.Generator) -> Sequence[Mapping[str, Any]]:
         blend = self.posterior
@@ -125,10 +125,8 @@ class Conjugate(Family):
         rows = list(self._rows) if data is None else columns.row_labels(data)
         count, (chains, draws, *core) = len(rows) if by_row else 1, posterior["theta"].shape
         width = 1 if layout.family == "categorical" else math.prod(core)
-        if chains * draws * count * width > MOST_PREDICTED:
-            raise ValueError(
-                f"That would be over {MOST_PREDICTED:,} predictions: pass fewer rows as data."
-            )
+        remedy = "Pass fewer rows as data."
+        refuse_huge(chains * draws * count * width, "The predictions", remedy)
         parameters = {
             name: np.broadcast_to(
                 posterior[name].values.reshape(-1, 1, *core), (chains * draws, count, *core)

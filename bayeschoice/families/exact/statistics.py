@@ -238,16 +238,21 @@ class Moments(Statistic):
         after = laws.MeanAndVariance(mean, n0 + count, nu, prior.s2 + self.squares + pull)
         return after, self.constant + area + after.precision.log_area() - prior.precision.log_area()
 
+    @property
+    def variance(self) -> float:
+        return self.squares / max(self.count - 1, 1)
+
     def default(self) -> laws.MeanAndVariance:
-        variance = self.squares / max(self.count - 1, 1)
-        return laws.MeanAndVariance(self.mean, WIDTH**-2, 2.0, 2 * variance)
+        # It is centred on the data, so each of its degrees of freedom makes intervals too short.
+        return laws.MeanAndVariance(self.mean, WIDTH**-2, 0.5, 1.5 * self.variance)
 
     def log_marginal_if_wider(self, mean_factor: float, sigma_factor: float) -> float:
         """Under the default prior, stretched along the mean and along log sigma."""
         prior = self.default()
         reach = 12 / math.sqrt(self.count) + 60 / self.count
         t, step = np.linspace(-reach, reach, 2001, retstep=True)  # log sigma2, about its estimate
-        log_prior = -t / sigma_factor - np.exp(-t / sigma_factor) - math.log(sigma_factor)
-        fit = self.count * (t + math.log(prior.s2 / 2)) + 2 * self.squares / prior.s2 * np.exp(-t)
+        law, u = laws.Gamma(prior.nu / 2, prior.s2 / 2 / self.variance), t / sigma_factor
+        log_prior = -law.alpha * u - law.beta * np.exp(-u) - law.log_area() - math.log(sigma_factor)
+        fit = self.count * (t + math.log(self.variance)) + (self.count - 1) * np.exp(-t)
         penalty = math.log1p(self.count * mean_factor**2 / prior.n0)
         return self.constant + special.logsumexp(log_prior - (fit + penalty) / 2) + math.log(step)

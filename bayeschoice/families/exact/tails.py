@@ -7,8 +7,9 @@ from bayeschoice.families.exact import laws, statistics
 from bayeschoice.families.exact.layout import Layout
 from bayeschoice.families.exact.updating import Blend
 from bayeschoice.priors.declaration import Prior
-from bayeschoice.priors.inspection import REAL, heaviest, kind_of, support_of
+from bayeschoice.priors.inspection import heaviest
 from bayeschoice.priors.normal_inverse_gamma import NormalInverseGamma
+from bayeschoice.priors.propriety import vanishes_at_zero
 from bayeschoice.priors.tails import posterior_tails
 from bayeschoice.trace import LIGHT, Tails
 
@@ -28,7 +29,8 @@ def tails_in_general(
     """Under a prior that is not conjugate. Raises a ValueError if the posterior is improper."""
     theta = priors["theta"]
     if isinstance(statistic, statistics.Mean | statistics.MeanVector | statistics.Moments):
-        _refuse(theta, (theta.power or 0) >= 1 and not _computed(theta), "near 0")
+        # A computed prior is left to the numerical test.
+        _refuse(theta, (theta.power or 0) >= 1 and theta.kind != "tabulated", "near 0")
     if isinstance(statistic, statistics.Moments):
         return _mean_and_sigma(statistic, theta, priors["sigma"])
     if isinstance(statistic, statistics.Events):
@@ -66,17 +68,8 @@ def _rates(prior: Prior) -> tuple[float | None, float | None]:
     return prior.tails.lower_rate, prior.tails.upper_rate
 
 
-def _computed(prior: Prior) -> bool:
-    """A computed prior is left to the numerical test."""
-    return prior.distribution is not None and kind_of(prior.distribution) == "tabulated"
-
-
 def _vanishes_at_zero(prior: Prior) -> bool:
-    """Whether the density falls faster than any power there."""
-    if (distribution := prior.distribution) is None:
-        return isinstance(prior.parts[0], NormalInverseGamma)
-    above = (support_of(distribution) or REAL).lower > 0
-    return above or kind_of(distribution) in ("invgamma", "lognormal")
+    return isinstance(prior.parts[0], NormalInverseGamma) or vanishes_at_zero(prior)
 
 
 def _plus(prior: Prior, decay: float) -> float | None:

@@ -114,14 +114,13 @@ def _mean_and_variance(model: FactoryModel) -> list[tuple[float, Law | None]]:
     theta, sigma = (model.priors_in_force[name] for name in ("theta", "sigma"))
     if isinstance(joint := theta.parts[0], NormalInverseGamma):
         return [(1, laws.MeanAndVariance(joint.mean, joint.n0, joint.nu, joint.s2))]
-    flat = theta.distribution is not None and inspection.kind_of(theta.distribution) == "flat"
+    flat = theta.kind == "flat"
     if sigma.distribution is None or not (flat or theta.fixed):
         return [(1, None)]
     mean, n0 = (0.0, 0.0) if flat else (theta.parts[0], math.inf)
-    kind = inspection.kind_of(sigma.distribution)
-    if kind in ("power", "half_flat") and sigma.power is not None:
+    if sigma.kind in ("power", "half_flat") and sigma.power is not None:
         return [(1, laws.MeanAndVariance(mean, n0, sigma.power - 1, 0.0))]
-    if kind == "invgamma" and sigma.squared:
+    if sigma.kind == "invgamma" and sigma.squared:
         alpha, beta = map(float, inspection.parameters_of(sigma.distribution).values())
         return [(1, laws.MeanAndVariance(mean, n0, 2 * alpha, 2 * beta))]
     return [(1, None)]

@@ -1,7 +1,7 @@
 """Hierarchies for counts: successes in trials, and events in an exposure."""
 
 import math
-from collections.abc import Hashable, Mapping
+from collections.abc import Hashable
 
 import numpy as np
 import pandas as pd
@@ -11,12 +11,12 @@ from pytensor.graph import Variable
 from scipy.special import logit
 
 from bayeschoice.data import columns
-from bayeschoice.families.hierarchies import propriety, rates
+from bayeschoice.families.hierarchies import count_propriety, rates
 from bayeschoice.families.hierarchies.layout import Covariates, Layout
 from bayeschoice.families.hierarchies.logit_normal import LogitNormal
 from bayeschoice.families.hierarchies.rates import Totals
 from bayeschoice.model import FactoryModel
-from bayeschoice.priors.declaration import Parameter, Prior, Priors, declare
+from bayeschoice.priors.declaration import Parameter, Priors, declare
 from bayeschoice.priors.defaults import WIDTH
 from bayeschoice.priors.inspection import POSITIVE, UNIT
 from bayeschoice.trace import LIGHT, Tails
@@ -82,9 +82,11 @@ def hierarchical_binomial(
 
     in_force = model.priors_in_force
     some, not_all = totals.events > 0, totals.events < totals.sizes
-    _refuse_improper(in_force, layout, some, not_all, "with both successes and failures")
+    count_propriety.refuse_improper(
+        in_force, layout, some, not_all, "with both successes and failures"
+    )
     family = rates.BetaBinomial(model, layout, name, values, sizes, trials, totals)
-    family.tails = _tails(in_force) | {"mu": LIGHT, "theta": LIGHT}
+    family.tails = count_propriety.tails(in_force) | {"mu": LIGHT, "theta": LIGHT}
     return model.attach(family)
 
 
@@ -147,10 +149,11 @@ def hierarchical_poisson(
         pm.Poisson(name, mean, observed=observed, dims=rows)
 
     in_force, some = model.priors_in_force, totals.events > 0
-    _refuse_improper(in_force, layout, some, np.ones_like(some), "with events")
+    count_propriety.refuse_improper(in_force, layout, some, np.ones_like(some), "with events")
     family = rates.GammaPoisson(model, layout, name, values, sizes, exposure, totals)
-    mean_tails = _mean_rate_tails(in_force, int(some.sum()))
-    family.tails = _tails(in_force) | {"mu": mean_tails, "theta": Tails(math.inf, math.inf)}
+    mean_tails = count_propriety.mean_rate_tails(in_force, int(some.sum()))
+    family.tails = count_propriety.tails(in_force)
+    family.tails |= {"mu": mean_tails, "theta": Tails(math.inf, math.inf)}
     return model.attach(family)
 
 
@@ -171,73 +174,3 @@ def _declare(
         x = pm.Data("group_covariates", layout.group_x, dims=("group", "term"))
         found[-1] = pt.exp(x @ found[-1])
     return found
-
-
-def _refuse_improper(
-    priors: Mapping[str, Prior], layout: Layout, floor: np.ndarray, ceiling: np.ndarray, kind: str
-) -> None:
-    """``floor`` and ``ceiling`` mark the groups whose data rule out a rate at that end."""
-    informative = int((floor & ceiling).sum())
-    if (power := priors["concentration"].power) is not None and power <= 1:
-        raise ValueError(
-            "The posterior is improper: the prior on 'concentration' has infinite mass far out, "
-            "and the likelihood does not vanish there, because the groups could all be alike. Use "
-            "a proper prior, such as the default, or bc.priors.power(a) with a > 1."
-        )
-    for name in ("concentration", "mu"):
-        # Near 0 the likelihood has one power of either for each informative group.
-        if (power := priors[name].power) is not None and informative + 1 <= power:
-            raise ValueError(
-                f"The posterior is improper: the prior on {name!r} has infinite mass near 0, and "
-                f"{informative} group(s) {kind} cannot make up for it. Use a proper prior, such "
-                "as the default."
-            )
-    flat = [j for j in range(layout.terms) if not propriety.element(priors["beta"], j).proper]
-    intercept = [np.ones(len(floor))] * ((priors["mu"].power or 0) >= 1)
-    if flat and _separable(np.column_stack([layout.group_x[:, flat], *intercept]), floor, ceiling):
-        raise ValueError(
-            f"The posterior is improper: the covariates set the groups {kind} apart from the "
-            "others, so under a flat prior 'beta' runs to infinity. Use a proper prior, such as "
-            "the default, or merge the levels concerned."
-        )
-
-
-def _separable(x: np.ndarray, floor: np.ndarray, ceiling: np.ndarray) -> bool:
-    """Whether coefficients can grow without pushing any rate to an end that its data rule out."""
-    from scipy.optimize import linprog
-
-    x = x / abs(x).max(axis=0)
-    walls = np.unique(np.vstack([-x[floor], x[ceiling]]), axis=0)
-    if np.linalg.matrix_rank(walls) < x.shape[1]:
-        return True
-    found = linprog(walls.sum(axis=0), walls, np.zeros(len(walls)), bounds=(-1, 1))
-    return bool(found.fun < -1e-6)
-
-
-def _tails(priors: Mapping[str, Prior]) -> dict[str, Tails]:
-    """The likelihood levels off as the concentration grows, which so keeps its prior's tail."""
-    found = {"concentration": priors["concentration"].tails}
-    if "beta" in priors and priors["beta"].tails == LIGHT:
-        found["beta"] = LIGHT
-    return found
-
-
-def _mean_rate_tails(priors: Mapping[str, Prior], informative: int) -> Tails:
-    """The likelihood falls only like a power of log(mu) if the concentration falls like 1 / mu."""
-    mu, concentration = priors["mu"], priors["concentration"]
-    if mu.tails == LIGHT or not (mu.given or concentration.given):
-        return mu.tails
-    if mu.tails.moments is None:
-        return Tails()
-    if mu.tails.moments == math.inf:
-        return Tails(math.inf, math.inf)
-    near_zero = propriety.order_at_zero(concentration)
-    order = mu.tails.moments + near_zero
-    if order < 0 or (order == 0 and informative + near_zero <= 1):
-        raise ValueError(
-            "The posterior is improper: the data do not rule out a huge 'mu' with a tiny "
-            "'concentration', and the two priors put infinite mass there. Use the default for one "
-            "of them."
-        )
-    # At a whole order the logarithm decides, and the draws are left to speak.
-    return Tails() if order in (0, 1, 2) else Tails(order, math.inf)

@@ -3,6 +3,7 @@
 import math
 from abc import ABC, abstractmethod
 from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -12,18 +13,18 @@ import pytensor.tensor as pt
 import xarray as xr
 from pytensor.graph import Variable
 
+from bayeschoice.families.hierarchies import funnel
 from bayeschoice.families.hierarchies.layout import Layout, positions_among
 from bayeschoice.families.hierarchies.pooling import blocks
 from bayeschoice.family import Family, Values
 from bayeschoice.graphs.ops import NonCentred
 from bayeschoice.graphs.tape import value_of
+from bayeschoice.limits import refuse_huge
 from bayeschoice.model import FactoryModel
 from bayeschoice.priors.declaration import Prior, Recipe
 from bayeschoice.priors.tails import record_all
+from bayeschoice.sampling.job import Method
 from bayeschoice.trace import Tails
-
-#: Numbers in one predicted variable: 8 GB.
-MOST_PREDICTED = 10**9
 
 
 def is_zero(model: FactoryModel, scale: str) -> bool:
@@ -62,18 +63,15 @@ def scores_of(
 
 
 def quick(rng: np.random.Generator) -> np.random.Generator:
-    """A generator whose normals take a fifth less time; they are most of a large fit."""
+    """A generator whose draws take up to a fifth less time; they are most of a large fit."""
     return np.random.Generator(np.random.SFC64(rng.integers(2**63, size=4)))
 
 
-def flat_draws(posterior: xr.Dataset, names: Iterable[str], rows: int) -> dict[str, np.ndarray]:
-    """Variables with one leading axis of draws, for predicting that many rows."""
+def flat_draws(posterior: xr.Dataset, names: Iterable[str], width: int) -> dict[str, np.ndarray]:
+    """Variables with one leading axis of draws, for predicting ``width`` numbers from each."""
     count = posterior.sizes["chain"] * posterior.sizes["draw"]
-    if count * rows > MOST_PREDICTED:
-        raise ValueError(
-            f"{rows:,} rows by {count:,} draws is over the limit of {MOST_PREDICTED:,} numbers. "
-            "Predict fewer rows at a time, or thin the trace with idata.isel(draw=slice(100))."
-        )
+    remedy = "Predict fewer rows at a time, or thin the trace with idata.isel(draw=slice(100))."
+    refuse_huge(count * width, "The predictions", remedy)
     return {n: posterior[n].values.reshape(count, *posterior[n].shape[2:]) for n in names}
 
 
@@ -118,7 +116,9 @@ class Hierarchy(Family, ABC):
     ``sizes`` say how well each row measures its effect: standard errors, trials or exposures.
     """
 
-    tails: Mapping[str, Tails]
+    tails: dict[str, Tails]
+    #: The parameter that says how much the groups differ.
+    spread: str
 
     def __init__(
         self, model: FactoryModel, layout: Layout, observed: str, sizes: np.ndarray | None
@@ -147,6 +147,9 @@ class Hierarchy(Family, ABC):
     ) -> np.ndarray:
         """One observation of each effect."""
 
+    def methods(self) -> Mapping[str, Method]:
+        return {"importance": partial(funnel.by_importance, spread=self.spread)}
+
     def annotate(self, posterior: xr.Dataset) -> None:
         record_all(posterior, self.tails)
 
@@ -160,7 +163,7 @@ class Hierarchy(Family, ABC):
         if data is not None and layout.group is None:
             fitted[:] = -1  # an index that happens to repeat the old one names no group
         known = fitted >= 0
-        draws = flat_draws(posterior, self.priors, len(rows.codes))
+        draws = flat_draws(posterior, self.priors, len(rows.codes) * (1 + (sizes is not None)))
         count = len(draws["mu"])
         stored = np.empty((count, 0))
         if known.any():

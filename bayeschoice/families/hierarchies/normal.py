@@ -12,12 +12,14 @@ from bayeschoice.data import columns
 from bayeschoice.families.hierarchies import effects, normal_summary, propriety
 from bayeschoice.families.hierarchies.effects import Hierarchy, is_zero, shift
 from bayeschoice.families.hierarchies.layout import Covariates, Layout
-from bayeschoice.families.hierarchies.normal_summary import GroupSummary, least_squares
-from bayeschoice.families.hierarchies.pooling import blocks, is_rounding
+from bayeschoice.families.hierarchies.normal_summary import GroupSummary
+from bayeschoice.families.hierarchies.pooling import blocks
 from bayeschoice.family import Reduction, Values
+from bayeschoice.least_squares import is_rounding, least_squares
 from bayeschoice.model import FactoryModel
 from bayeschoice.priors import defaults
 from bayeschoice.priors.declaration import Priors, declare
+from bayeschoice.priors.propriety import order_at_zero
 from bayeschoice.trace import LIGHT, Tails
 
 
@@ -111,7 +113,7 @@ def _refuse_mass_at_zero(model: FactoryModel, summary: GroupSummary, values: np.
         propriety.refuse_pole_at_zero(sigma, "no observation repeats another")
     elif not pooled and is_rounding(summary.within_squares, values):
         propriety.refuse_exact_fit(
-            propriety.order_at_zero(sigma),
+            order_at_zero(sigma),
             summary.within_df,
             sigma.key,
             "the observations within each group are identical, or fit the covariates exactly",
@@ -120,7 +122,7 @@ def _refuse_mass_at_zero(model: FactoryModel, summary: GroupSummary, values: np.
     _, squares, rank = least_squares(summary.weighted(0) * np.sqrt(summary.noise))
     if is_rounding(squares, values):
         propriety.refuse_exact_fit(
-            propriety.order_at_zero(sigma) + (0 if pooled else propriety.order_at_zero(tau)),
+            order_at_zero(sigma) + (0 if pooled else order_at_zero(tau)),
             summary.rows - rank,
             sigma.key,
             "the covariates fit the observations exactly",
@@ -129,6 +131,8 @@ def _refuse_mass_at_zero(model: FactoryModel, summary: GroupSummary, values: np.
 
 
 class NormalHierarchy(Hierarchy):
+    spread = "tau"
+
     def __init__(
         self,
         model: FactoryModel,
@@ -233,7 +237,7 @@ class NormalHierarchy(Hierarchy):
 
         far = propriety.FarField(
             [priors[name] for name in ("tau", "sigma") if name in priors],
-            [priors["mu"], *(propriety.element(priors["beta"], j) for j in range(layout.terms))],
+            [priors["mu"], *(priors["beta"].element(j) for j in range(layout.terms))],
             growth,
             "add groups",
         )

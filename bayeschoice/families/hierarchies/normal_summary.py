@@ -6,10 +6,8 @@ import numpy as np
 import pytensor.tensor as pt
 
 from bayeschoice.families.hierarchies.layout import Layout
-from bayeschoice.families.hierarchies.pooling import pool
-
-#: Precisions this unequal can give the likelihood a second mode, set by the best groups alone.
-UNEQUAL = 25
+from bayeschoice.families.hierarchies.pooling import UNEQUAL, pool
+from bayeschoice.least_squares import least_squares
 
 
 class GroupSummary:
@@ -94,16 +92,6 @@ class GroupSummary:
             "constant": self.constant,
             "rough_beta": rough_beta,
         }
-
-
-def least_squares(table: np.ndarray) -> tuple[np.ndarray, float, int]:
-    """Regress the last column on the others: coefficients, residual sum of squares and rank."""
-    x, y = table[:, :-1], table[:, -1]
-    lengths = np.linalg.norm(x, axis=0)
-    lengths[lengths == 0] = 1
-    fit, _, rank, _ = np.linalg.lstsq(x / lengths, y, rcond=1e-9)
-    fit /= lengths
-    return fit, float(((y - x @ fit) ** 2).sum()), int(rank)
 
 
 def log_likelihood(

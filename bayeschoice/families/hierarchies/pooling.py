@@ -1,4 +1,4 @@
-"""Shrink the data of a normal hierarchy to what its likelihood needs."""
+"""Shrink the data of a hierarchy to what its likelihood needs."""
 
 from collections.abc import Iterator
 from typing import NamedTuple
@@ -7,6 +7,8 @@ import numpy as np
 
 #: Elements in an array that stays in the processor's cache while a dozen others do.
 _BLOCK = 2**15
+#: Precisions this unequal can give the likelihood a second mode, set by the best groups alone.
+UNEQUAL = 25
 
 
 class Pooled(NamedTuple):
@@ -49,8 +51,3 @@ def blocks(length: int, width: int) -> Iterator[slice]:
     """Cut ``length`` rows of ``width`` numbers into pieces that are quick to work on."""
     step = max(1, _BLOCK // width)
     return (slice(start, start + step) for start in range(0, length, step))
-
-
-def is_rounding(squares: float, values: np.ndarray) -> bool:
-    """Whether a residual sum of squares is no more than rounding would leave of an exact fit."""
-    return bool(np.sqrt(squares / len(values)) <= 8 * np.finfo(float).eps * abs(values).max())

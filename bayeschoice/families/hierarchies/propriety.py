@@ -7,16 +7,11 @@ At both ends likelihoods and priors behave like powers, so the answer comes from
 import itertools
 import math
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import replace
 from typing import NamedTuple
 
 import numpy as np
-import pymc as pm
-import pytensor.tensor as pt
-from pytensor.graph import Variable
 from scipy.linalg import null_space
 
-from bayeschoice.graphs.tape import Tape
 from bayeschoice.priors.declaration import Prior
 from bayeschoice.priors.tails import posterior_tails
 from bayeschoice.trace import LIGHT, Tails
@@ -26,34 +21,6 @@ from bayeschoice.trace import LIGHT, Tails
 type Growth = Callable[[np.ndarray], tuple[float, np.ndarray]]
 
 _NEGLIGIBLE = 1e-8
-
-
-def element(prior: Prior, position: int) -> Prior:
-    """The prior on one element of a vector."""
-    return replace(prior, parts=(prior.parts[position],)) if len(prior.parts) > 1 else prior
-
-
-def order_at_zero(prior: Prior, position: int = 0) -> float:
-    """The k for which the prior gives (0, s) a mass like s^k. It has infinite mass if k <= 0.
-
-    Infinite where the density vanishes faster than any power, or cannot be read.
-    """
-    prior = element(prior, position)
-    if (power := prior.power) is not None:
-        return 1 - power
-    if not isinstance(distribution := prior.distribution, Variable):
-        return math.inf
-    point = pt.dscalar()
-    density = Tape([point], [pm.logp(distribution, point)])
-    points = np.array([1e-140, 1e-100, 1e-60])
-    logs = [np.ravel(density(np.array(x))[0]) for x in points]
-    heights = np.array([log[position % len(log)] for log in logs])
-    if not np.isfinite(heights).all():
-        return math.inf
-    nearer, farther = np.diff(heights) / np.diff(np.log(points))
-    if abs(nearer - farther) > 1e-6:
-        return math.inf
-    return (2 if prior.squared else 1) * round(1 + nearer, 6)
 
 
 def refuse_pole_at_zero(prior: Prior, reason: str) -> None:

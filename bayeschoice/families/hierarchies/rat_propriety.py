@@ -8,9 +8,10 @@ from scipy.linalg import null_space
 
 from bayeschoice.families.hierarchies import propriety
 from bayeschoice.families.hierarchies.effects import is_zero
-from bayeschoice.families.hierarchies.pooling import is_rounding
 from bayeschoice.families.hierarchies.rat_data import POPULATIONS, RatSummary
+from bayeschoice.least_squares import is_rounding
 from bayeschoice.model import FactoryModel
+from bayeschoice.priors.propriety import order_at_zero
 from bayeschoice.trace import LIGHT, Tails
 
 #: For each arm, the populations that add up to the level in each phase.
@@ -34,7 +35,7 @@ def refuse_mass_at_zero(model: FactoryModel, summary: RatSummary, values: np.nda
             continue
         if summary.within_df[k]:
             propriety.refuse_exact_fit(
-                propriety.order_at_zero(sigma, k),
+                order_at_zero(sigma, k),
                 summary.within_df[k],
                 sigma.key,
                 f"each rat's measurements in phase {phase!r} are identical",
@@ -42,7 +43,7 @@ def refuse_mass_at_zero(model: FactoryModel, summary: RatSummary, values: np.nda
             )
         else:
             reason = f"no rat was measured twice in phase {phase!r}"
-            propriety.refuse_pole_at_zero(propriety.element(sigma, k), reason)
+            propriety.refuse_pole_at_zero(sigma.element(k), reason)
 
 
 def tails(model: FactoryModel, summary: RatSummary) -> dict[str, Tails]:
@@ -72,7 +73,7 @@ def tails(model: FactoryModel, summary: RatSummary) -> dict[str, Tails]:
         return decay, np.vstack(pinned).round(12)
 
     scales = [priors[f"tau_{name}"] for name in POPULATIONS]
-    scales += [propriety.element(priors["sigma"], k) for k in range(3)]
+    scales += [priors["sigma"].element(k) for k in range(3)]
     locations = [priors[f"mu_{name}"] for name in POPULATIONS]
     far = propriety.FarField(scales, locations, growth, "add rats", contrasts=[[0, 0, -1, 1]])
     if not light_levels:

@@ -3,17 +3,18 @@
 import numpy as np
 from scipy.special import softmax
 
-from bayeschoice.families.hierarchies.scales import NormalScores
+from bayeschoice.families.hierarchies import block_moves
+from bayeschoice.families.hierarchies.scales import NormalScores, axes_of
 from bayeschoice.family import Values
 from bayeschoice.graphs.tape import value_of
-from bayeschoice.sampling import ensemble, importance
+from bayeschoice.sampling import importance
 from bayeschoice.sampling.job import Job, Run
-from bayeschoice.sampling.modes import Mode, find_modes
+from bayeschoice.sampling.modes import Mode, find_modes, that_matter
 
-#: A mode this many logs below the best is left to the proposal's tails.
-_NEGLIGIBLE = 12.0
 #: Levels are well apart if the gap between them is known to within this share of itself.
 _CLEAR_GAP = 0.15
+#: A mode this many logs below the highest is left to the proposal's tails.
+_SHOULDER = 12.0
 
 
 class OrderedLevels:
@@ -66,17 +67,17 @@ def by_importance(job: Job, exchangeable: bool) -> Run | None:
     modes, target = _coordinates(job, exchangeable)
     if exchangeable and job.can_hand_over and modes:
         # Levels that may merge or empty have a funnel that the proposal would miss.
-        gaps = _axes(job, ("mu_delta",))[1:]
+        gaps = axes_of(job, ("mu_delta",))[1:]
         vague = (np.diag(modes[0].covariance)[gaps] > _CLEAR_GAP**2).any()
-        if vague and ensemble.affordable(target):
+        if vague and block_moves.affordable(target):
             return None
     return importance.run(job, modes, target)
 
 
 def by_ensemble(job: Job, exchangeable: bool) -> Run | None:
     modes, target = _coordinates(job, exchangeable)
-    awkward = _axes(job, ("mu_delta", "tau_delta", "weights"))
-    return ensemble.run(job, modes, target, awkward) if modes else None
+    awkward = axes_of(job, ("mu_delta", "tau_delta", "weights"))
+    return block_moves.run(job, modes, target, awkward)
 
 
 def _coordinates(job: Job, exchangeable: bool) -> tuple[list[Mode], importance.Density]:
@@ -86,15 +87,11 @@ def _coordinates(job: Job, exchangeable: bool) -> tuple[list[Mode], importance.D
         target = ordered = OrderedLevels(job)
         if len(starts := ordered.inner(job.starts(job.target))):
             modes = find_modes(target.log_density, starts)
-            modes = [mode for mode in modes if mode.height > modes[0].height - _NEGLIGIBLE]
+            top = max((mode.height for mode in modes), default=0.0)
+            modes = that_matter(modes, top - _SHOULDER)
     if not modes:
         target, modes = job.target, job.modes
-    if len(modes) != 1 or not (scales := _axes(job, ("tau_",))):
+    if len(modes) != 1 or not (scales := axes_of(job, ("tau_",))):
         return modes, target
     scores = NormalScores(target, modes[0], scales)
     return [scores.mode], scores
-
-
-def _axes(job: Job, prefixes: tuple[str, ...]) -> list[int]:
-    names = [x.name for x in job.target.variables if x.name.startswith(prefixes)]
-    return [i for name in names for i in range(job.target.size)[job.target.block(name)]]

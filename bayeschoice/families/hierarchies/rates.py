@@ -11,10 +11,9 @@ import pytensor.tensor as pt
 from scipy.special import gammaln, xlogy
 
 from bayeschoice.data import columns
-from bayeschoice.families.hierarchies.effects import Hierarchy, shift
+from bayeschoice.families.hierarchies.effects import Hierarchy, quick, shift
 from bayeschoice.families.hierarchies.layout import Layout
-from bayeschoice.families.hierarchies.normal_summary import UNEQUAL
-from bayeschoice.families.hierarchies.pooling import blocks, by_design
+from bayeschoice.families.hierarchies.pooling import UNEQUAL, blocks, by_design
 from bayeschoice.family import Reduction, Values
 from bayeschoice.graphs.tape import Tape
 from bayeschoice.model import FactoryModel
@@ -64,6 +63,7 @@ def gamma_shapes(mu: Any, concentration: Any, rate_ratio: Any = 1.0) -> tuple[An
 class RateHierarchy(Hierarchy):
     """What the two conjugate pairs share. ``a`` and ``b`` are the population's two parameters."""
 
+    spread = "concentration"
     shapes: Callable[..., tuple[Any, Any]]
 
     def __init__(
@@ -122,6 +122,7 @@ class RateHierarchy(Hierarchy):
         return [guess | slopes for guess in found]
 
     def restore(self, draws: Values, rng: np.random.Generator) -> Values:
+        rng = quick(rng)
         return {"theta": self._for_groups(draws, lambda a, b: self.draw(*self.updated(a, b), rng))}
 
     def log_likelihood(self, draws: Values) -> Values | None:

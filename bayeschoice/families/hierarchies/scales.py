@@ -11,6 +11,7 @@ from scipy.special import ndtri_exp
 
 from bayeschoice.family import Values
 from bayeschoice.sampling.importance import Density
+from bayeschoice.sampling.job import Job
 from bayeschoice.sampling.modes import Mode
 
 _KNOTS = np.linspace(-6, 6, 97)
@@ -31,10 +32,9 @@ class NormalScores:
     def __init__(self, density: Density, mode: Mode, axes: Sequence[int]) -> None:
         self._density, self.size = density, density.size
         widths = np.diag(np.linalg.inv(mode.covariance))[list(axes)] ** -0.5
-        spacing = np.linspace(-1, 1, _SLICE_POINTS)
         points = np.tile(mode.point, (len(axes), _SLICE_POINTS, 1))
         for line, axis, width in zip(points, axes, widths, strict=True):
-            line[:, axis] += width * np.sinh(spacing * np.arcsinh(_REACH / width))
+            line[:, axis] += offsets(width, _SLICE_POINTS)
         self._tables: dict[int, np.ndarray] = {}
         centre, stretch = mode.point.copy(), np.ones(self.size)
         slices = zip(axes, widths, points, density.log_density(points), strict=True)
@@ -67,6 +67,17 @@ class NormalScores:
             points[..., axis] = table[piece] + rise * (place - piece)
             jacobian *= rise / _STEP
         return points, np.log(jacobian)
+
+
+def axes_of(job: Job, prefixes: tuple[str, ...]) -> list[int]:
+    """The target's coordinates that belong to variables whose names begin so."""
+    names = [x.name for x in job.target.variables if x.name.startswith(prefixes)]
+    return [i for name in names for i in range(job.target.size)[job.target.block(name)]]
+
+
+def offsets(width: float, count: int) -> np.ndarray:
+    """Places along a slice: close together within ``width`` of zero, and ever sparser beyond."""
+    return width * np.sinh(np.linspace(-1, 1, count) * np.arcsinh(_REACH / width))
 
 
 def _quantiles(line: np.ndarray, heights: np.ndarray) -> np.ndarray | None:

@@ -10,20 +10,25 @@ import pandas as pd
 import pytensor.tensor as pt
 import xarray as xr
 
-from bayeschoice.families.regression import gaussian
+from bayeschoice.families.regression import gaussian, sparse_gibbs
 from bayeschoice.families.regression.gaussian import LOG_2PI, Block, Gaussian, VariancePrior
-from bayeschoice.families.regression.propriety import least_squares, tails_of
+from bayeschoice.families.regression.propriety import tails_of
 from bayeschoice.families.regression.recipes import HyperGPrior, ScaledNormal
+from bayeschoice.families.regression.scale_mixtures import ScaleMixtures
 from bayeschoice.families.regression.shrinkage import HyperG
+from bayeschoice.families.regression.sweeps import MOST_COLUMNS
 from bayeschoice.families.regression.table import Table
 from bayeschoice.family import Family, Reduction, Values
 from bayeschoice.model import FactoryModel
 from bayeschoice.priors.tails import record_all
+from bayeschoice.sampling import importance
 from bayeschoice.sampling.job import Job, Method, Run
 from bayeschoice.trace import Tails
 
 #: A search for the joint mode costs about the fifth power of the number of columns.
 _MOST_MODE_COLUMNS = 50
+#: Up to this many columns with no spikes, importance sampling is quicker than Gibbs sampling.
+_FEW_COLUMNS = 10
 
 
 class Regression(Family):
@@ -43,9 +48,9 @@ class Regression(Family):
 
     def starts(self, rng: np.random.Generator) -> Sequence[Mapping[str, Any]]:
         table = self.table
-        beta, residual = least_squares(table)
+        beta, squares = table.least_squares()
         total = np.linalg.norm(table.triangle[:, -1])
-        sigma = np.hypot(residual, total / math.sqrt(table.rows)) / math.sqrt(table.rows)
+        sigma = math.sqrt((squares + total**2 / table.rows) / table.rows)
         guess = {"beta": beta, "sigma": sigma, "g": float(table.rows), "alpha": table.mean}
         return [guess | {"intercept": table.mean - table.means @ beta}]
 
@@ -66,6 +71,25 @@ def _log_likelihood(
     errors = triangle[:, -1] - (0 if beta is None else pt.dot(beta, triangle[:, :-1].T))
     squares = (errors**2).sum() + rows * (alpha - mean) ** 2
     return -rows * (LOG_2PI / 2 + pt.log(sigma)) - squares / sigma**2 / 2
+
+
+class SparseRegression(Regression):
+    """The coefficients' priors are mixtures of normals, which Gibbs sampling can use."""
+
+    handles_spikes = True
+
+    def __init__(
+        self, table: Table, model: FactoryModel, observed: str, mixtures: ScaleMixtures
+    ) -> None:
+        super().__init__(table, model, observed)
+        self._mixtures = mixtures
+
+    def methods(self) -> Mapping[str, Method]:
+        mixtures = self._mixtures
+        gibbs = partial(sparse_gibbs.run, table=self.table, priors=self._priors, mixtures=mixtures)
+        if mixtures.spiked.size or len(self.table.means) > _FEW_COLUMNS:
+            return {"gibbs": gibbs}
+        return {"importance": importance.run, "gibbs": gibbs}
 
 
 class NormalRegression(Regression):
@@ -179,4 +203,8 @@ def family_of(table: Table, model: FactoryModel, observed: str) -> Regression:
             block = Block(np.append(0, block.mean), factor, np.append(True, block.flat))
     if block and len(block.mean):
         return NormalRegression(table, model, observed, block)
+    plain_sigma = priors["sigma"].fixed or priors["sigma"].distribution is not None
+    sizes = {name: n for name, n in (("intercept", 1), ("beta", size)) if name in priors}
+    if plain_sigma and 0 < size <= MOST_COLUMNS and (mixtures := ScaleMixtures.of(priors, sizes)):
+        return SparseRegression(table, model, observed, mixtures)
     return Regression(table, model, observed)

@@ -9,12 +9,11 @@ disagreement is the Monte Carlo error.
 from typing import Any
 
 import numpy as np
-from scipy.linalg.blas import dgemm
 from scipy.special import expit, logsumexp
 
 from bayeschoice.families.regression.subsets import Found, Problem
+from bayeschoice.families.regression.sweeps import sweep, sweep_in
 
-MOST_COLUMNS = 500
 MOST_ERROR = 0.005
 _CHAINS, _PASSES_A_ROUND, _LEAST_ROUNDS, _LEAST_HITS = 32, 25, 6, 20
 #: The effort allowed, counting a chain's look at a term and its sweeps alike.
@@ -40,28 +39,14 @@ class Chains:
     def refresh(self) -> None:
         """Sweep from the start, so that rounding does not build up."""
         self.swept[:] = self.gram
-        for chain, state in enumerate(self.state):
-            if (inside := np.flatnonzero(state[self.owner])).size:
-                self._sweep(np.array([chain]), inside, np.ones((1, len(inside))))
+        sweep_in(self.swept, self.state[:, self.owner])
+        self.operations += _CHAINS * self.gram.size
         self.log_factor = self._log_factor(self.swept[:, -1, -1], self.state)
 
     def _log_factor(self, z: np.ndarray, state: np.ndarray) -> np.ndarray:
         problem = self.problem
         size = state @ problem.widths
         return problem.shrinkage.log_bayes_factor(np.maximum(z, self.floor), size, problem.freedom)
-
-    def _sweep(self, chains: np.ndarray, columns: np.ndarray, signs: np.ndarray) -> None:
-        """Sweep columns in (sign 1) or out (sign -1), keeping each matrix symmetric."""
-        rows = self.swept[chains[:, None], columns]
-        inverse = np.linalg.inv(rows[:, :, columns])
-        solved = inverse @ rows
-        for chain, left, right in zip(chains.tolist(), rows, solved, strict=True):
-            dgemm(-1.0, left.T, right, 1.0, self.swept[chain].T, overwrite_c=True)
-        solved *= signs[:, :, None]
-        solved[:, :, columns] = -inverse * signs[:, :, None] * signs[:, None]
-        self.swept[chains[:, None], columns] = solved
-        self.swept[chains[:, None], :, columns] = solved
-        self.operations += len(chains) * self.gram.size
 
     def offer(self, *terms: int) -> np.ndarray:
         """Flip the terms, or not, by Barker's rule. Returns the chance that the first is in."""
@@ -75,9 +60,10 @@ class Chains:
         prior_gain = log_prior[offered.sum(axis=1)] - log_prior[self.state.sum(axis=1)]
         chance = expit(log_factor - self.log_factor + prior_gain)
         if (moved := np.flatnonzero(self.rng.random(_CHAINS) < chance)).size:
-            self._sweep(moved, columns, 2.0 * offered[moved[:, None], self.owner[columns]] - 1)
+            signs = 2.0 * offered[moved[:, None], self.owner[columns]] - 1
+            sweep(self.swept, moved, columns, signs)
             self.state[moved], self.log_factor[moved] = offered[moved], log_factor[moved]
-        self.operations += _CHAINS * _LOOK
+        self.operations += _CHAINS * _LOOK + len(moved) * self.gram.size
         return np.where(offered[:, terms[0]], chance, 1 - chance)
 
     def one_pass(self) -> np.ndarray:

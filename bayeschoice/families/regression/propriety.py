@@ -7,20 +7,12 @@ import numpy as np
 
 from bayeschoice.families.regression.recipes import HyperGPrior, ScaledNormal
 from bayeschoice.families.regression.table import Table
+from bayeschoice.least_squares import is_rounding
 from bayeschoice.priors.declaration import Prior
-from bayeschoice.priors.inspection import is_distribution, is_proper, kind_of
+from bayeschoice.priors.inspection import is_distribution, is_proper
+from bayeschoice.priors.propriety import vanishes_at_zero
 from bayeschoice.priors.tails import posterior_tails
 from bayeschoice.trace import LIGHT, Tails
-
-
-def least_squares(table: Table, free: np.ndarray | None = None) -> tuple[np.ndarray, float]:
-    """The coefficients of the ``free`` columns, and the length of the residual."""
-    design, response = table.triangle[:, :-1], table.triangle[:, -1]
-    design = design if free is None else design[:, free]
-    lengths = np.linalg.norm(design, axis=0)
-    lengths[lengths == 0] = 1
-    beta = np.linalg.lstsq(design / lengths, response, rcond=1e-12)[0] / lengths
-    return beta, float(np.linalg.norm(response - design @ beta))
 
 
 def tails_of(table: Table, priors: Mapping[str, Prior]) -> dict[str, Tails]:
@@ -51,7 +43,7 @@ def tails_of(table: Table, priors: Mapping[str, Prior]) -> dict[str, Tails]:
             found[name] = mixed if plain else Tails()
         elif prior.tails == LIGHT:
             found[name] = LIGHT
-        elif not prior.given or _kind(prior) == "flat":
+        elif not prior.given or prior.kind == "flat":
             found[name] = mixed
     if intercept and beta and found.get("beta") in (LIGHT, mixed):
         found["alpha"] = mixed if mixed in (found.get("intercept"), found["beta"]) else Tails()
@@ -72,17 +64,12 @@ def _refuse_exact_fit(table: Table, sigma: Prior, beta: Prior | None) -> None:
     """The likelihood then does not vanish as sigma goes to 0."""
     fixed = [isinstance(part, float) for part in (beta.parts if beta else ())]
     free = ~np.resize(np.array(fixed, bool), len(table.means))
-    if sigma.fixed or not table.is_rounding(least_squares(table, free)[1]):
+    if sigma.fixed or not is_rounding(table.least_squares(free)[1], table.values):
         return
-    vanishes = _kind(sigma) in ("invgamma", "lognormal")
     saturated = free.sum() >= table.freedom
-    if not (vanishes or (saturated and (sigma.power or 0) < 1)):
+    if not (vanishes_at_zero(sigma) or (saturated and (sigma.power or 0) < 1)):
         raise ValueError(
             f"The terms fit {table.response!r} exactly, so the posterior of sigma piles up at 0 "
             "and is improper. Remove a term that was computed from the response, add rows, or give "
             "sigma2 an inverse gamma prior."
         )
-
-
-def _kind(prior: Prior) -> str | None:
-    return None if prior.distribution is None else kind_of(prior.distribution)

@@ -17,7 +17,9 @@ from bayeschoice.families.regression import enumeration, gibbs
 from bayeschoice.families.regression.averaging import CHAINS, DRAWS, Averaged
 from bayeschoice.families.regression.shrinkage import HyperG, shrinkage_of
 from bayeschoice.families.regression.subsets import Found, Problem
+from bayeschoice.families.regression.sweeps import MOST_COLUMNS
 from bayeschoice.families.regression.table import Table
+from bayeschoice.least_squares import is_rounding
 from bayeschoice.records import Record
 from bayeschoice.trace import WARNING, SamplingWarning, Tails, record_tails
 
@@ -126,7 +128,7 @@ def select_variables(
         )
     table.design.refuse_collinear()
     shrinkage = shrinkage_of(g, table.rows)
-    if isinstance(shrinkage, HyperG) and table.is_rounding(abs(table.triangle[-1, -1])):
+    if isinstance(shrinkage, HyperG) and is_rounding(table.triangle[-1, -1] ** 2, table.values):
         raise ValueError(
             f"The terms fit {table.response!r} exactly, so the posterior of g is improper. Remove "
             "the term that was computed from the response, or give g a value."
@@ -172,9 +174,9 @@ def _search(
             f"Enumeration takes at most {enumeration.MOST_TERMS} terms, and fewer if they have "
             "many levels: use method='auto'."
         )
-    if len(names) > gibbs.MOST_COLUMNS:
+    if len(names) > MOST_COLUMNS:
         raise ValueError(
-            f"{len(names):,} columns are over the sampler's limit of {gibbs.MOST_COLUMNS}. "
+            f"{len(names):,} columns are over the sampler's limit of {MOST_COLUMNS}. "
             "Use fewer terms."
         )
     inverse = solve_triangular(problem.triangle[:-1, :-1], np.eye(len(names)))

@@ -7,9 +7,10 @@ import pandas as pd
 import xarray as xr
 
 from bayeschoice.data import columns, formulas
+from bayeschoice.least_squares import least_squares
+from bayeschoice.limits import refuse_huge
 
 _FACTORED_AT_ONCE = 4096
-_MOST_PREDICTIONS = 2 * 10**9
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,9 +75,10 @@ class Table:
         top = np.sqrt(self.rows) * np.concatenate([[1], self.means, [self.mean]])
         return np.vstack([top, np.pad(self.triangle, ((0, 0), (1, 0)))])
 
-    def is_rounding(self, residual: float) -> bool:
-        """Whether a residual vector of this length means that the fit is exact."""
-        return bool(residual <= 16 * np.finfo(float).eps * np.linalg.norm(self.values))
+    def least_squares(self, free: np.ndarray | None = None) -> tuple[np.ndarray, float]:
+        """The coefficients of the ``free`` columns, and the residual sum of squares."""
+        chosen = self.triangle if free is None else self.triangle[:, np.append(free, True)]
+        return least_squares(chosen, rcond=1e-12)[:2]
 
     def predictions(
         self, posterior: xr.Dataset, data: pd.DataFrame | None, rng: np.random.Generator
@@ -84,11 +86,8 @@ class Table:
         """A new response for each draw, at the rows of ``data`` or else at those fitted."""
         matrix = self.design.matrix if data is None else self.design.for_rows(data)
         sigma = posterior["sigma"].values[..., None]
-        if sigma.size * len(matrix) > _MOST_PREDICTIONS:
-            raise ValueError(
-                f"{sigma.size:,} draws for {len(matrix):,} rows are over the limit of "
-                f"{_MOST_PREDICTIONS:,} predictions. Pass fewer rows at a time."
-            )
+        remedy = "Pass fewer rows at a time."
+        refuse_huge(sigma.size * len(matrix), "The predictions", remedy)
         drawn = rng.standard_normal((*sigma.shape[:2], len(matrix)))
         drawn *= sigma
         if self.design.names:
