@@ -8,19 +8,25 @@ from typing import Any
 
 import numpy as np
 import pandas as pd
-from pandas.api.types import infer_dtype, is_bool
+from pandas.api.types import is_bool
 from pandas.tseries import offsets
 from pandas.tseries.frequencies import to_offset
 
 from . import columns
+from .times import Times, is_dated
 
 #: The step of time: a number for times that are numbers, otherwise a pandas frequency.
 type Frequency = str | float | offsets.BaseOffset | datetime.timedelta | None
 
 MOST_STEPS = 10_000_000
+#: Even ``freq`` does not confirm a grid that is mostly one gap, if it is longer than both of these.
+_STEPS_A_ROW, _SHORT_GRID = 100, 10_000
+_CONFIRM = (
+    "confirm the step with freq=. Numbers such as 202401 must first become dates, through "
+    "pd.to_datetime(..., format=...)"
+)
 #: Decimal times, such as 1990.083 for February, may be this share of a step off the grid.
 _ROUNDING = 0.05
-_UTC_OFFSET = r"(?<=:\d\d)(\.\d+)?\s*(?:Z|[+-]\d\d(?::?\d\d)?)$"
 _MONTHLY = (
     offsets.MonthBegin,
     offsets.MonthEnd,
@@ -75,8 +81,8 @@ class TimeAxis:
     def rows_at(self, frame: pd.DataFrame, positions: np.ndarray) -> np.ndarray:
         """The rows of further data that hold these steps: by their times, or else in order."""
         named = self.name in (*frame.columns, *frame.index.names)
-        name = self.name if named and not (self.from_index and _is_dated(frame.index)) else None
-        times = None if self.step is None else _Times.of(frame, name)
+        name = self.name if named and not (self.from_index and is_dated(frame.index)) else None
+        times = None if self.step is None else Times.of(frame, name)
         if times is None:
             if len(frame) != len(positions):
                 raise ValueError(
@@ -84,7 +90,7 @@ class TimeAxis:
                     f"for each time, the first being {self.labels(positions[:1])[0]}."
                 )
             return np.arange(len(frame))
-        found = pd.Index(times.locate(replace(self, length=int(positions.max()) + 1)))
+        found = pd.Index(_locate(times, replace(self, length=int(positions.max()) + 1)))
         wanted = found.isin(positions)
         times.refuse(found.duplicated() & wanted, "is a repeated time", "Keep one row for each")
         absent = positions[~np.isin(positions, found)]
@@ -110,7 +116,7 @@ def time_axis(
     >>> positions.tolist(), str(axis.labels(np.array([4]))[0].date())
     ([3, 0, 1], '2024-05-31')
     """
-    times = _Times.of(frame, time)
+    times = Times.of(frame, time)
     if times is None:
         if freq is not None:
             raise ValueError(
@@ -120,8 +126,9 @@ def time_axis(
         return TimeAxis(len(frame)), np.arange(len(frame))
     times.refuse_repeats()
     misfits = []
-    for axis in times.grids(freq):
-        positions = times.locate(axis)
+    for axis in _grids(times, freq):
+        _refuse_far_off(times, axis, freq)
+        positions = _locate(times, axis)
         if positions.min() >= 0 and pd.Index(positions).is_unique:
             break
         misfits.append(((positions < 0) | pd.Index(positions).duplicated(), axis))
@@ -137,189 +144,123 @@ def time_axis(
     if time is None:
         axis = replace(axis, name=frame.index.name, from_index=True)
     if freq is None and 2 * len(frame) < axis.length:
-        order = positions.argsort()
-        times.refuse(
-            np.arange(len(frame)) == order[np.diff(positions[order]).argmax() + 1],
-            f"follows a long gap, and at a step of {_text(axis.step)} only {len(frame):,} of "
-            f"{axis.length:,} times have a row",
-            "If that is so, confirm the step with freq=. Numbers such as 202401 must first become "
-            "dates, through pd.to_datetime(..., format=...)",
-        )
+        _refuse_sparse(times, axis, _CONFIRM)
     return axis, positions
 
 
-@dataclass(frozen=True)
-class _Times:
-    """The times of a frame's rows: numbers or instants, and for instants the local clock."""
+def _grids(times: Times, freq: Frequency) -> Iterator[TimeAxis]:
+    """The grids that the times may lie on, the likeliest first."""
+    if times.clock is None:
+        yield _number_grid(times, freq)
+        return
+    instants, clock = times.values.sort_values(), times.clock.sort_values()
+    # Text with several UTC offsets shows the local clock, but not the name of its zone.
+    zone = instants.tz if instants.tz_localize(None).sort_values().equals(clock) else None
+    for step in _steps(times, instants, clock, freq):
+        # Hours pass evenly when the clocks change; days and months follow the clock.
+        even = [(instants, None)] * isinstance(step, offsets.Tick)
+        for ruler, own_zone in [*even, (clock, zone)]:
+            typical = ((ruler[0] + 4 * step) - (ruler[0] + step)) / 3
+            length = _refuse_long(times, (ruler[-1] - ruler[0]) / typical, step)
+            yield TimeAxis(length, ruler[0], step, times.name, own_zone, times.period)
 
-    frame: pd.DataFrame
-    name: Hashable | None
-    values: pd.Index
-    clock: pd.DatetimeIndex | None = None
-    period: Any = None
 
-    @classmethod
-    def of(cls, frame: pd.DataFrame, name: Hashable | None) -> "_Times | None":
-        source = frame.index if name is None else pd.Index(columns.column(frame, name))
-        if name is None and not _is_dated(source):
-            return None
-        times = cls(frame, name, source)
-        times.refuse(source.isna(), "is not a time", "Fill it in, or drop the row")
-        if isinstance(source, pd.CategoricalIndex):
-            source = source.astype(source.categories.dtype)
-        kind = infer_dtype(source)
-        if kind == "period":
-            try:
-                periods = pd.PeriodIndex(source)
-            except (TypeError, ValueError) as error:
-                raise ValueError(f"Give {name!r} periods of one length: {error}.") from None
-            starts = periods.to_timestamp(how="start")
-            return replace(times, values=starts, clock=starts, period=periods.freq)
-        if source.dtype.kind == "M":
-            return times._dated(pd.DatetimeIndex(source))
-        if kind in ("date", "datetime", "datetime64"):
-            return times._from_text(source.map(str))
-        if kind == "string" and pd.to_numeric(source, errors="coerce").isna().any():
-            return times._from_text(source)
-        if source.dtype.kind in "iu":
-            return replace(times, values=pd.Index(source.to_numpy(np.int64)))
-        numbers = columns.numbers(frame, name)
-        whole = np.all(numbers % 1 == 0) and np.abs(numbers).max() < 2**53
-        return replace(times, values=pd.Index(numbers.astype(np.int64) if whole else numbers))
+def _steps(
+    times: Times, instants: pd.DatetimeIndex, clock: pd.DatetimeIndex, freq: Frequency
+) -> list[offsets.BaseOffset]:
+    if freq is None:
+        stated = [times.values.freq] if times.values.freq and times.values.freq.n > 0 else []
+        return stated + _date_steps(instants, clock)
+    if times.period is not None:
+        periods = pd.period_range(clock[0], periods=3, freq=times.period)
+        if freq in (periods.freqstr, periods.freqstr.partition("-")[0]):
+            return _date_steps(periods.to_timestamp(), periods.to_timestamp())
+    return [_offset(freq)]
 
-    def _dated(self, instants: pd.DatetimeIndex) -> "_Times":
-        return replace(self, values=instants, clock=instants.tz_localize(None))
 
-    def _from_text(self, source: pd.Index) -> "_Times":
-        text = source.astype("str").str.strip()
-        local = pd.Index(text.to_numpy(object), dtype=object).str.replace(
-            _UTC_OFFSET, r"\1", regex=True
+def _number_grid(times: Times, freq: Frequency) -> TimeAxis:
+    numbers = np.sort(times.values.to_numpy())
+    if freq is not None and (
+        not isinstance(freq, Real) or is_bool(freq) or not 0 < float(freq) < np.inf
+    ):
+        raise ValueError(
+            f"Column {times.name!r} holds numbers, so freq must be a positive number, not "
+            f"{freq!r}. For a calendar, convert the column with pd.to_datetime."
         )
-        instants = pd.to_datetime(text, format="ISO8601", utc=True, errors="coerce")
-        remedy = (
-            "Write it as 2024-01-31, or say how to read it: 01/02/2024 could have the day or the "
-            f"month first. For example, pd.read_csv(..., parse_dates=[{self.name!r}], "
-            "date_format='%d/%m/%Y'), or pd.PeriodIndex(..., freq='Q') for quarters"
+    spacings, span = np.diff(numbers), numbers[-1] - numbers[0]
+    step: Any = freq
+    if step is None and numbers.dtype.kind == "i":
+        step = _commonest(spacings)
+    elif step is None:  # rounded times show their step best over the whole span
+        rough = np.quantile(spacings, 0.5, method="lower") if len(spacings) else 1
+        rough = spacings[np.abs(spacings / rough - 1) < 4 * _ROUNDING].mean() if span else 1
+        count = np.rint(spacings / rough).sum()
+        step = span / count if span else 1
+        # Months rounded to 1990.083, 1990.167 are still twelfths, also in a forecast's labels.
+        parts, rounding = round(1 / step), np.abs((numbers - numbers[0]) / step % 1 - 0.5)
+        if rounding.min() < 0.5 - 1e-6 and abs(span * parts - count) < _ROUNDING / 4:
+            step = 1 / parts
+    step = int(step) if step % 1 == 0 and numbers.dtype.kind == "i" else float(step)
+    return TimeAxis(_refuse_long(times, span / step, step), numbers[0].item(), step, times.name)
+
+
+def _refuse_long(times: Times, steps: float, step: Any) -> int:
+    if steps > MOST_STEPS:
+        first, last = times.values.min(), times.values.max()
+        middle = times.values.sort_values()[len(times.values) // 2]
+        times.refuse(
+            np.asarray(times.values == (first if middle - first > last - middle else last)),
+            f"stretches the grid, at a step of {_text(step)}, over the limit of "
+            f"{MOST_STEPS:,} steps",
+            "Correct the time if it is mistyped, or resample",
         )
-        self.refuse(instants.isna(), "is not a date in ISO form", remedy)
-        zoned = np.asarray(local != text)
-        if not zoned.any():
-            return self._dated(instants.tz_localize(None))
-        self.refuse(~zoned, "has no UTC offset, unlike other rows", "Give all rows one, or none")
-        return replace(self, values=instants, clock=pd.to_datetime(local, format="ISO8601"))
-
-    def refuse(self, bad: np.ndarray, problem: str, remedy: str) -> None:
-        if self.name is not None:
-            columns.refuse_rows(self.frame, self.name, bad, problem, remedy)
-        elif bad.any():
-            row = int(bad.argmax())
-            raise ValueError(f"The index, row {row}: {self.frame.index[row]} {problem}. {remedy}.")
-
-    def refuse_repeats(self) -> None:
-        if not self.values.is_unique:
-            repeated = self.values.duplicated()
-            first = int((self.values == self.values[repeated.argmax()]).argmax())
-            row = first if self.name is None else self.frame.index[first]
-            self.refuse(
-                repeated,
-                f"repeats the time of row {row}",
-                "Keep one row for each time, or fit several series one by one with bc.sample_by",
-            )
-
-    def grids(self, freq: Frequency) -> Iterator[TimeAxis]:
-        """The grids that the times may lie on, the likeliest first."""
-        if self.clock is None:
-            yield self._number_grid(freq)
-            return
-        instants, clock = self.values.sort_values(), self.clock.sort_values()
-        # Text with several UTC offsets shows the local clock, but not the name of its zone.
-        zone = instants.tz if instants.tz_localize(None).sort_values().equals(clock) else None
-        for step in self._steps(instants, clock, freq):
-            # Hours pass evenly when the clocks change; days and months follow the clock.
-            even = [(instants, None)] * isinstance(step, offsets.Tick)
-            for times, own_zone in [*even, (clock, zone)]:
-                typical = ((times[0] + 4 * step) - (times[0] + step)) / 3
-                length = self._refuse_long((times[-1] - times[0]) / typical, step)
-                yield TimeAxis(length, times[0], step, self.name, own_zone, self.period)
-
-    def _steps(
-        self, instants: pd.DatetimeIndex, clock: pd.DatetimeIndex, freq: Frequency
-    ) -> list[offsets.BaseOffset]:
-        if freq is None:
-            stated = [self.values.freq] if self.values.freq and self.values.freq.n > 0 else []
-            return stated + _date_steps(instants, clock)
-        if self.period is not None:
-            periods = pd.period_range(clock[0], periods=3, freq=self.period)
-            if freq in (periods.freqstr, periods.freqstr.partition("-")[0]):
-                return _date_steps(periods.to_timestamp(), periods.to_timestamp())
-        return [_offset(freq)]
-
-    def _number_grid(self, freq: Frequency) -> TimeAxis:
-        times = np.sort(self.values.to_numpy())
-        if freq is not None and (
-            not isinstance(freq, Real) or is_bool(freq) or not 0 < float(freq) < np.inf
-        ):
-            raise ValueError(
-                f"Column {self.name!r} holds numbers, so freq must be a positive number, not "
-                f"{freq!r}. For a calendar, convert the column with pd.to_datetime."
-            )
-        spacings, span = np.diff(times), times[-1] - times[0]
-        step: Any = freq
-        if step is None and times.dtype.kind == "i":
-            step = _commonest(spacings)
-        elif step is None:  # rounded times show their step best over the whole span
-            rough = np.quantile(spacings, 0.5, method="lower") if len(spacings) else 1
-            rough = spacings[np.abs(spacings / rough - 1) < 4 * _ROUNDING].mean() if span else 1
-            count = np.rint(spacings / rough).sum()
-            step = span / count if span else 1
-            # Months rounded to 1990.083, 1990.167 are still twelfths, also in a forecast's labels.
-            parts, rounding = round(1 / step), np.abs((times - times[0]) / step % 1 - 0.5)
-            if rounding.min() < 0.5 - 1e-6 and abs(span * parts - count) < _ROUNDING / 4:
-                step = 1 / parts
-        step = int(step) if step % 1 == 0 and times.dtype.kind == "i" else float(step)
-        return TimeAxis(self._refuse_long(span / step, step), times[0].item(), step, self.name)
-
-    def _refuse_long(self, steps: float, step: Any) -> int:
-        if steps > MOST_STEPS:
-            first, last = self.values.min(), self.values.max()
-            middle = self.values.sort_values()[len(self.values) // 2]
-            self.refuse(
-                np.asarray(self.values == (first if middle - first > last - middle else last)),
-                f"stretches the grid, at a step of {_text(step)}, over the limit of "
-                f"{MOST_STEPS:,} steps",
-                "Correct the time if it is mistyped, or resample",
-            )
-        return int(steps) + 1
-
-    def locate(self, axis: TimeAxis) -> np.ndarray:
-        """Each row's position on a grid, or -1."""
-        if isinstance(axis.first, pd.Timestamp) != (self.clock is not None):
-            raise ValueError(f"Give times of the kind that the series has, such as {axis.first}.")
-        if self.clock is None:
-            exact = (self.values.to_numpy() - axis.first) / axis.step
-            slack = 0 if isinstance(axis.step, int) else _ROUNDING
-            return np.where(np.abs(exact - exact.round()) <= slack, exact.round(), -1).astype(int)
-        times = self.values if axis.first.tz is not None else self.clock
-        if times.tz is None and axis.first.tz is not None:
-            raise ValueError(f"Give times with a time zone, as the series has: {axis.first}.")
-        if times.tz is not None:
-            times = times.tz_convert(axis.first.tz)
-        elif axis.zone is not None and self.values.tz is not None:
-            times = self.values.tz_convert(axis.zone).tz_localize(None)
-        last = max(times.max(), axis.first)
-        self._refuse_long(
-            (last - axis.first) / (axis.first + 2 * axis.step - axis.first), axis.step
-        )
-        grid = pd.date_range(axis.first, last, freq=axis.step)
-        return (
-            grid.get_indexer(times)
-            if len(grid) and grid[0] == axis.first
-            else np.full(len(times), -1)
-        )
+    return int(steps) + 1
 
 
-def _is_dated(index: pd.Index) -> bool:
-    return isinstance(index, pd.PeriodIndex) or index.dtype.kind == "M"
+def _refuse_far_off(times: Times, axis: TimeAxis, freq: Frequency) -> None:
+    """Refuse a grid that is mostly one gap before laying it out, which may take seconds."""
+    rows = len(times.values)
+    if axis.length <= (4 * rows if freq is None else max(_STEPS_A_ROW * rows, _SHORT_GRID)):
+        return
+    ordered = times.values.sort_values()
+    if (ordered[1:] - ordered[:-1]).max() > (ordered[-1] - ordered[0]) / 2:
+        _refuse_sparse(times, axis, _CONFIRM if freq is None else "add rows of NaN for the gap")
+
+
+def _refuse_sparse(times: Times, axis: TimeAxis, remedy: str) -> None:
+    """Show the row beside the longest gap, on the side that has fewer."""
+    order, rows = times.values.argsort(), len(times.values)
+    before = int((times.values[order[1:]] - times.values[order[:-1]]).argmax()) + 1
+    early = 2 * before < rows
+    times.refuse(
+        np.arange(rows) == order[before - early],
+        f"{'precedes' if early else 'follows'} a long gap, and at a step of {_text(axis.step)} "
+        f"only {rows:,} of about {axis.length:,} times have a row",
+        f"Correct the time if it is mistyped. If it is right, {remedy}",
+    )
+
+
+def _locate(times: Times, axis: TimeAxis) -> np.ndarray:
+    """Each row's position on a grid, or -1."""
+    if isinstance(axis.first, pd.Timestamp) != (times.clock is not None):
+        raise ValueError(f"Give times of the kind that the series has, such as {axis.first}.")
+    if times.clock is None:
+        exact = (times.values.to_numpy() - axis.first) / axis.step
+        slack = 0 if isinstance(axis.step, int) else _ROUNDING
+        return np.where(np.abs(exact - exact.round()) <= slack, exact.round(), -1).astype(int)
+    dates = times.values if axis.first.tz is not None else times.clock
+    if dates.tz is None and axis.first.tz is not None:
+        raise ValueError(f"Give times with a time zone, as the series has: {axis.first}.")
+    if dates.tz is not None:
+        dates = dates.tz_convert(axis.first.tz)
+    elif axis.zone is not None and times.values.tz is not None:
+        dates = times.values.tz_convert(axis.zone).tz_localize(None)
+    last = max(dates.max(), axis.first)
+    _refuse_long(times, (last - axis.first) / (axis.first + 2 * axis.step - axis.first), axis.step)
+    grid = pd.date_range(axis.first, last, freq=axis.step)
+    return (
+        grid.get_indexer(dates) if len(grid) and grid[0] == axis.first else np.full(len(dates), -1)
+    )
 
 
 def _date_steps(instants: pd.DatetimeIndex, clock: pd.DatetimeIndex) -> list[offsets.BaseOffset]:
