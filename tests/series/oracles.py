@@ -121,25 +121,25 @@ def arma11_by_quadrature(y, rho, theta):
         log_determinant += np.log(variance)
         predicted = rho * columns[:, t] + theta / variance * errors
         variance = 1 + theta**2 - theta**2 / variance
-    return _over_mean_and_scale(gram, log_determinant, len(y), 2.5 * y.std())
+    return _over_mean_and_scale(gram, log_determinant, len(y), y.std(), 10)
 
 
 def conditional_ar1_by_quadrature(y, rho, log_sigma_prior=None):
     now, before = y[1:, None] - y.mean(), y[:-1, None] - y.mean()
     columns = np.stack(np.broadcast_arrays(now - rho * before, 1 - rho))
     gram = np.einsum("itg,jtg->ijg", columns, columns)
-    return _over_mean_and_scale(gram, 0.0, len(y) - 1, 2.5 * y.std(), log_sigma_prior)
+    return _over_mean_and_scale(gram, 0.0, len(y) - 1, y.std(), 2.5, log_sigma_prior)
 
 
-def _over_mean_and_scale(gram, log_determinant, count, width, log_sigma_prior=None):
+def _over_mean_and_scale(gram, log_determinant, count, sd, mu_width, log_sigma_prior=None):
     rough = np.sqrt(gram[0, 0] / count)
     nodes = np.linspace(-7, 9, 49) / np.sqrt(2 * count)
     sigma = rough * np.exp(nodes).reshape(-1, *[1] * rough.ndim)
-    precision = gram[1, 1] / sigma**2 + width**-2
+    precision = gram[1, 1] / sigma**2 + (mu_width * sd) ** -2
     mean = gram[0, 1] / sigma**2 / precision
     terms = -(gram[0, 0] / sigma**2 - precision * mean**2 + np.log(precision) + log_determinant) / 2
     terms += (1 - count) * np.log(sigma)
-    terms += log_sigma_prior(sigma) if log_sigma_prior else -((sigma / width) ** 2) / 2
+    terms += log_sigma_prior(sigma) if log_sigma_prior else -((sigma / (2.5 * sd)) ** 2) / 2
     shares = special.softmax(terms, axis=0)
     moments = (shares * sigma).sum(axis=0), (shares * (mean**2 + 1 / precision)).sum(axis=0)
     return special.logsumexp(terms, axis=0), *moments

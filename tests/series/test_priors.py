@@ -28,6 +28,16 @@ def prior_draws(model, name, count=4000):
     return np.array([tape(rng=rng)[0] for _ in range(count)]).reshape(4, count // 4, -1)
 
 
+def test_the_default_mean_follows_a_persistent_series_as_a_flat_one_does():
+    y = oracles.simulate(40, np.random.default_rng(5), [1, -0.9])
+    default, flat = (
+        bc.sample(bc.ar(frame(y), "y", 1, priors=priors), 10_000, random_seed=1)["posterior"]["mu"]
+        for priors in (None, {"mu": pm.Flat.dist()})
+    )
+    lower, upper = np.quantile(flat, [0.05, 0.95])
+    assert float(((lower < default) & (default < upper)).mean()) == pytest.approx(0.9, abs=0.02)
+
+
 def test_jeffreys_prior_of_an_unrestricted_ar1():
     model = unrestricted("jeffreys")
     found = [density(model, "rho", rho) for rho in (0.5, 1, 1.2)]

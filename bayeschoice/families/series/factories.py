@@ -23,6 +23,10 @@ from bayeschoice.priors.inspection import CORRELATION
 MOST_LAGS, MOST_DIFFERENCES = 100, 3
 #: The furthest lag, with seasonal terms and differences multiplied in.
 MOST_REACH = 1100
+#: A short stretch of a persistent series understates how far off its mean may lie, so the prior of
+#: mu is this much wider than usual. Not so under the conditional likelihood, where widening it
+#: piles the posterior up at a unit root.
+_WANDER = 4
 
 
 def ar(
@@ -41,7 +45,7 @@ def ar(
 
         y[t] - mu = sum_i rho[i] (y[t - i] - mu) + Normal(0, sigma)
 
-    With m and s the series' mean and sd, the defaults are ``mu ~ Normal(m, 2.5 s)``,
+    With m and s the series' mean and sd, the defaults are ``mu ~ Normal(m, 10 s)``,
     ``sigma ~ HalfNormal(2.5 s)`` and ``pacf ~ Uniform(-1, 1)``, from which ``rho`` follows.
 
     Parameters
@@ -52,7 +56,7 @@ def ar(
         The order, from 0 (white noise) to 100.
     stationary
         If True the likelihood is exact. If False it conditions on the first p values, there is no
-        ``pacf``, and the prior is on ``rho``: by default Normal(0, 1).
+        ``pacf``, and the defaults are ``rho ~ Normal(0, 1)`` and ``mu ~ Normal(m, 2.5 s)``.
     priors
         Besides distributions, ``pacf`` takes "uniform_coefficients" and "jeffreys"; the ``rho`` of
         an AR(1) that need not be stationary takes "jeffreys" and "berger_yang".
@@ -117,7 +121,7 @@ def arma(
         e[t] ~ Normal(0, sigma)
 
     The signs are those of R and statsmodels; Robert's course writes ``-theta``. With m and s the
-    mean and sd of the differenced series, the defaults are ``mu ~ Normal(m, 2.5 s)``,
+    mean and sd of the differenced series, the defaults are ``mu ~ Normal(m, 10 s)``,
     ``sigma ~ HalfNormal(2.5 s)``, ``beta ~ Normal(0, 2.5 s / sd(x))`` and Uniform(-1, 1) on
     ``pacf`` and ``ma_pacf``, from which ``rho`` and ``theta`` follow.
 
@@ -221,6 +225,7 @@ def _parameters(series: Observations) -> list[Parameter]:
     spread, per_unit = series.spreads[0], series.spreads[0] / series.spreads[1:]
     # A covariate that drifts can account for some of the series' drift.
     mean_spread = np.linalg.norm([spread, *(per_unit * series.means[1:])])
+    mean_spread *= _WANDER if series.orders.stationary else 1
     found = [defaults.location("mu", series.means[0], mean_spread), defaults.scale("sigma", spread)]
     if series.terms:
         found.append(defaults.location("beta", 0, per_unit, ("term",)))
