@@ -5,7 +5,7 @@ import pandas as pd
 import pymc as pm
 import pytest
 import xarray as xr
-from scipy import stats
+from scipy import signal, stats
 
 import bayeschoice as bc
 from bayeschoice.graphs.tape import Tape
@@ -97,16 +97,26 @@ def test_the_model_simulates_from_its_own_density(gaps, d):
 
 
 @pytest.mark.slow
-def test_intervals_cover_on_series_simulated_from_the_prior():
+@pytest.mark.parametrize(
+    ("orders", "options", "names"),
+    [
+        ((1, 1), {}, ("pacf", "ma_pacf")),
+        ((0, 1), {"d": 1}, ("ma_pacf",)),
+        ((1, 0), {"seasonal": (0, 1, 1, 4)}, ("pacf", "seasonal_ma_pacf")),
+    ],
+    ids=["stationary", "differenced", "seasonal"],
+)
+def test_intervals_cover_on_series_simulated_from_the_prior(orders, options, names):
     rng, count, ranks = np.random.default_rng(4), 200, []
     priors = {"mu": pm.Normal.dist(0, 1), "sigma": pm.Gamma.dist(4, 4)}
+    summing = oracles.differencing(options.get("d", 0), "seasonal" in options, 4)
     for _ in range(count):
-        rho, theta = rng.uniform(-1, 1, 2)
-        gamma = np.append(1 + 2 * rho * theta + theta**2, (1 + rho * theta) * (rho + theta))
-        gamma = np.append(gamma[0], gamma[1] * rho ** np.arange(19)) / (1 - rho**2)
-        root = np.linalg.cholesky(gamma[abs(np.arange(20) - np.arange(20)[:, None])])
-        y = rng.normal() + rng.gamma(4, 1 / 4) * root @ rng.standard_normal(20)
-        model = bc.arma(frame(y[:15]), "y", 1, 1, priors=priors)
+        ar, ma = oracles.polynomials({name: rng.uniform(-1, 1, 1) for name in names}, 4)
+        shocks = rng.standard_normal(20 + len(ma))
+        shocks[0] /= np.sqrt(1 - ar[1:] @ ar[1:])  # the stationary start of an AR(1)
+        w = np.convolve(signal.lfilter([1], ar, shocks), ma, "valid")[:20]
+        y = signal.lfilter([1], summing, rng.normal() + rng.gamma(4, 1 / 4) * w)
+        model = bc.arma(frame(y[:15]), "y", *orders, priors=priors, **options)
         future = bc.forecast(model, bc.sample(model, random_seed=rng), 5, random_seed=rng)
         ranks.append((future["predictions"]["y"].values < y[15:]).mean(axis=(0, 1)))
     covered = np.mean(abs(np.array(ranks) - 0.5) < 0.45, axis=0)

@@ -4,7 +4,10 @@ The function is analytic, so a tiny imaginary step gives its derivatives to mach
 there is no subtraction to lose digits in, and no second program to keep in step with the first.
 """
 
+import hashlib
+import inspect
 import math
+import pickle
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -117,23 +120,27 @@ def _unbatched(x: np.ndarray, data: Sequence[np.ndarray]) -> list[np.ndarray]:
     return [each.reshape(each.shape[x.ndim - 1 :]) for each in data]
 
 
+def _performed(op: Op, count: int, inputs: tuple[np.ndarray, ...]) -> Any:
+    cells: list[list[Any]] = [[None] for _ in range(count)]
+    op.perform(None, inputs, cells)
+    results = tuple(np.array(cell[0], order="C") for cell in cells)
+    return results[0] if count == 1 else results
+
+
 @register_funcify_and_cache_key(Analytic)
 @register_funcify_and_cache_key(Linearised)
-def _call_from_numba(op: Op, node: Apply, **_: Any) -> tuple[Callable[..., Any], None]:
+def _call_from_numba(op: Op, node: Apply, **_: Any) -> tuple[Callable[..., Any], str]:
     kinds = [numba.types.Array(numba.float64, output.ndim, "C") for output in node.outputs]
-    single = len(kinds) == 1
-    kind = kinds[0] if single else numba.types.Tuple(kinds)
-
-    def perform(inputs: tuple[np.ndarray, ...]) -> Any:
-        cells: list[list[Any]] = [[None] for _ in kinds]
-        op.perform(None, inputs, cells)
-        results = tuple(np.array(cell[0], order="C") for cell in cells)
-        return results[0] if single else results
+    count = len(kinds)
+    kind = kinds[0] if count == 1 else numba.types.Tuple(kinds)
 
     @numba_njit
     def call(*inputs: Any) -> Any:
         with numba.objmode(result=kind):
-            result = perform(inputs)
+            result = _performed(op, count, inputs)
         return result
 
-    return call, None  # no disk cache: the key would not cover the Python code
+    # Without a key no graph around this node is kept on disk. What is kept holds only this
+    # function's code, and finds the Python that it calls by name.
+    source = inspect.getsource(_call_from_numba)
+    return call, hashlib.sha256(source.encode() + pickle.dumps(op)).hexdigest()

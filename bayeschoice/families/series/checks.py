@@ -9,8 +9,9 @@ import xarray as xr
 from numpy.typing import ArrayLike
 
 from bayeschoice.data.columns import whole_number
-from bayeschoice.families.series.family import TimeSeries, refuse_huge
+from bayeschoice.families.series.family import FEWER_DRAWS, TimeSeries
 from bayeschoice.families.series.process import Process
+from bayeschoice.limits import refuse_huge
 from bayeschoice.model import standing_of
 from bayeschoice.prediction import posterior_for
 from bayeschoice.trace import LIGHT, WARNING, record_tails, sign_records
@@ -89,11 +90,10 @@ def spectrum(
             "12 steps is 1 / 12."
         )
     process, posterior = _stationary_process(model, idata, len(cycles))
-    above, below = (
-        np.abs(np.exp(-2j * np.pi * np.outer(cycles, np.arange(len(side)))) @ side)
-        for side in (process.ma, process.ar)
-    )
-    density = (posterior["sigma"].to_numpy().ravel() * above / below) ** 2
+    density = np.empty((len(cycles), process.ar.shape[1]))
+    for start in range(0, len(cycles), _FREQUENCIES):
+        rows = slice(start, start + _FREQUENCIES)
+        density[rows] = posterior["sigma"].to_numpy().ravel() ** 2 * process.spectrum(cycles[rows])
     return _as_tree(_over(density, posterior, "frequency", cycles).rename("spectrum"), posterior)
 
 
@@ -116,7 +116,7 @@ def _stationary_process(
             "stationary=True."
         )
     partials = family.partials(posterior)
-    refuse_huge(length * partials.shape[1])
+    refuse_huge(length * partials.shape[1], "The result", FEWER_DRAWS)
     return Process.of(family.series.orders, partials), posterior
 
 

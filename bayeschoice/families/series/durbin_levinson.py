@@ -12,7 +12,8 @@ def stages(pacf: np.ndarray) -> Iterator[np.ndarray]:
     """The coefficients of the best linear predictors of orders 1 to p. Each spoils the last."""
     found = pacf.copy()
     for k in range(len(pacf)):
-        found[:k] -= pacf[k] * found[:k][::-1]
+        if k:
+            found[:k] -= pacf[k] * found[k - 1 :: -1]
         yield found[: k + 1]
 
 

@@ -11,18 +11,22 @@ import xarray as xr
 
 from bayeschoice.families.series import coordinates
 from bayeschoice.families.series.kalman import Filter, filter_for
+from bayeschoice.families.series.memory import by_memory, memories, runs, spliced, within_reach
 from bayeschoice.families.series.observations import Observations
+from bayeschoice.families.series.process import padded
 from bayeschoice.families.series.propriety import posterior_tails_of, refuse_flat_mean
 from bayeschoice.families.series.recursions import GAP, GIVEN, SCORED
 from bayeschoice.families.series.reduction import has_no_noise, reduction_of
 from bayeschoice.families.series.starts import starts
 from bayeschoice.family import Family
+from bayeschoice.limits import refuse_huge
 from bayeschoice.priors.declaration import Prior
 from bayeschoice.priors.tails import record_all
 from bayeschoice.sampling import ensemble
-from bayeschoice.sampling.driver import MOST_VALUES
 from bayeschoice.sampling.job import Method
 from bayeschoice.trace import Tails, record_tails
+
+FEWER_DRAWS = "Pass fewer draws, such as idata.isel(draw=slice(50))."
 
 
 class TimeSeries(Family):
@@ -63,7 +67,8 @@ class TimeSeries(Family):
         series = self.series
         kalman, times = filter_for(series.orders, series.steps), np.flatnonzero(series.scored)
         found = _room(posterior, len(times))
-        for lanes, partials, departures in self._departures(posterior, kalman):
+        groups = self._departures(posterior, np.arange(len(found)), kalman, series.columns())
+        for lanes, partials, departures in groups:
             errors, variances = kalman.innovations(partials, departures)
             found[lanes] = (errors / np.sqrt(variances)).T
         return self._labelled(posterior, found, times)
@@ -71,7 +76,7 @@ class TimeSeries(Family):
     def predict(
         self, posterior: xr.Dataset, data: pd.DataFrame | None, rng: np.random.Generator
     ) -> xr.Dataset:
-        series = self.series
+        series, orders = self.series, self.series.orders
         gaps = np.flatnonzero(series.steps == GAP)
         if not len(gaps):
             raise ValueError(
@@ -82,41 +87,66 @@ class TimeSeries(Family):
         absent = np.isnan(covariates).any(axis=1)
         if absent.any() or not series.terms:
             covariates[absent] = self._covariates_at(gaps[absent], data, "gap without them")
-        kalman, found = filter_for(series.orders, series.steps), _room(posterior, len(gaps))
-        stored = 2 * series.orders.state_size
-        for lanes, partials, departures in self._departures(posterior, kalman, stored=stored):
-            found[lanes] = kalman.fill(partials, departures, rng).T
+        found, whole = _room(posterior, len(gaps)), series.columns()
+        for memory, group in self._by_memory(posterior):
+            kept = within_reach(orders, series.steps, memory)
+            kalman, columns = filter_for(orders, series.steps[kept]), spliced(orders, whole, kept)
+            # Splicing a differenced series moves all that follows, gaps included.
+            shifts = whole[gaps] - columns[kalman.steps == GAP]
+            stored = 2 * orders.state_size
+            parts = self._departures(posterior, group, kalman, np.vstack([columns, shifts]), stored)
+            for lanes, partials, departures in parts:
+                filled = kalman.fill(partials, departures[: len(columns)], rng)
+                found[lanes] = (filled + departures[len(columns) :]).T
         return self._in_units(posterior, found, gaps, covariates)
 
     def forecast(
         self, posterior: xr.Dataset, steps: int, data: pd.DataFrame | None, rng: np.random.Generator
     ) -> xr.Dataset:
         series, orders = self.series, self.series.orders
-        count, kinds = len(series.steps), series.steps
-        times = count + np.arange(steps)
+        times = len(series.steps) + np.arange(steps)
         covariates = self._covariates_at(times, data, "step")
-        # An autoregression's future depends on its last values alone, if they are all there.
-        memory = orders.ar_degree + orders.differencing_degree + 1
-        if not orders.ma_degree and memory < count and (kinds[-memory:] != GAP).all():
-            kinds = np.where(np.arange(memory) < orders.given, GIVEN, SCORED)
-        kalman = filter_for(orders, np.append(kinds, np.full(steps, SCORED)))
-        drawn, found = np.arange(len(kalman.steps)) >= len(kinds), _room(posterior, steps)
-        for lanes, partials, past in self._departures(posterior, kalman, count - len(kinds)):
-            whole = np.concatenate([past, np.zeros((steps, past.shape[1]))])
-            found[lanes] = kalman.draw(partials, whole, drawn, rng).T
+        found, whole, (starts, stops) = (
+            _room(posterior, steps),
+            series.columns(),
+            runs(series.steps),
+        )
+        for memory, group in self._by_memory(posterior):
+            # Nothing before a stretch as long as the memory bears on what follows it.
+            needed = memory + orders.differencing_degree
+            start = (stops - needed)[stops - starts >= needed].max(initial=0)
+            kinds = np.append(series.steps[start:], np.full(steps, SCORED, np.int8))
+            if start:
+                kinds[kinds == GIVEN], kinds[: orders.given] = SCORED, GIVEN
+            kalman, drawn = filter_for(orders, kinds), np.arange(len(kinds)) >= len(kinds) - steps
+            for lanes, partials, past in self._departures(posterior, group, kalman, whole[start:]):
+                found[lanes] = kalman.draw(partials, padded(past, len(kinds)), drawn, rng).T
         return self._in_units(posterior, found, times, covariates)
 
+    def _by_memory(self, posterior: xr.Dataset) -> Iterator[tuple[int, np.ndarray]]:
+        """Memories, each with the draws for which it suffices. The last is the series' length."""
+        orders, count = self.series.orders, len(self.series.steps)
+        lengths = memories(orders, count // 2)
+        groups = zip(
+            [*lengths, count], by_memory(orders, self.partials(posterior), lengths), strict=True
+        )
+        return ((memory, group) for memory, group in groups if len(group))
+
     def _departures(
-        self, posterior: xr.Dataset, kalman: Filter, start: int = 0, stored: int = 1
-    ) -> Iterator[tuple[slice, np.ndarray, np.ndarray]]:
-        """For groups of draws, their coefficients and the series less its level, over sigma."""
-        values, design = self.series.values[start:], self.series.design()[start:]
-        present = (self.series.steps[start:] != GAP)[:, None]
+        self,
+        posterior: xr.Dataset,
+        draws: np.ndarray,
+        kalman: Filter,
+        columns: np.ndarray,
+        stored: int = 1,
+    ) -> Iterator[tuple[np.ndarray, np.ndarray, np.ndarray]]:
+        """For groups of ``draws``, their coefficients and the series less its level, over sigma."""
         partials, location = self.partials(posterior), self._location(posterior)
         [sigma] = _rows(posterior, ["sigma"])
-        for lanes in kalman.lanes(len(sigma), stored * len(kalman.steps)):
-            departures = present * (values[:, None] - design @ location[:, lanes])
-            yield lanes, partials[:, lanes], departures / sigma[lanes]
+        for group in kalman.lanes(len(draws), stored * len(kalman.steps)):
+            lanes = draws[group]
+            departures = columns[:, :1] - columns[:, 1:] @ location.take(lanes, axis=1)
+            yield lanes, partials.take(lanes, axis=1), departures / sigma[lanes]
 
     def _location(self, posterior: xr.Dataset) -> np.ndarray:
         return _rows(posterior, ["mu", "beta"] if self.series.terms else ["mu"])
@@ -167,13 +197,5 @@ def _rows(posterior: xr.Dataset, names: Sequence[str]) -> np.ndarray:
 def _room(posterior: xr.Dataset, length: int) -> np.ndarray:
     """An empty array with ``length`` numbers for each draw."""
     count = posterior.sizes["chain"] * posterior.sizes["draw"]
-    refuse_huge(count * length)
+    refuse_huge(count * length, "The result", FEWER_DRAWS)
     return np.empty((count, length))
-
-
-def refuse_huge(size: int) -> None:
-    if size > MOST_VALUES:
-        raise ValueError(
-            f"The result would take {size * 8e-9:,.0f} GB, over the limit of "
-            f"{MOST_VALUES * 8e-9:.0f} GB. Pass fewer draws, such as idata.isel(draw=slice(50))."
-        )

@@ -55,7 +55,7 @@ def filter_for(orders: Orders, steps: np.ndarray) -> "Filter":
     return _remembered(orders, steps.astype(np.int8, copy=False).tobytes())
 
 
-@lru_cache(maxsize=8)
+@lru_cache(maxsize=32)
 def _remembered(orders: Orders, steps: bytes) -> "Filter":
     return Filter(orders, np.frombuffer(steps, np.int8))
 
@@ -106,8 +106,10 @@ class Filter:
         """The one-step errors of the scored steps and their variances, shaped (step, lane)."""
         errors, variances = [], []
         for steps, error, variance in self._errors(partials, self._differenced(series)[:, None]):
-            errors.append(error[steps == SCORED, 0])
-            variances.append(np.broadcast_to(variance, error[:, 0].shape)[steps == SCORED])
+            scored = steps == SCORED if steps.any() else slice(None)
+            errors.append(error[scored, 0])
+            settled = len(variance) < len(steps)
+            variances.append((variance.repeat(len(steps), axis=0) if settled else variance)[scored])
         return np.concatenate(errors), np.concatenate(variances)
 
     def draw(
@@ -120,10 +122,7 @@ class Filter:
         inputs[drawn] = rng.standard_normal((drawn.sum(), series.shape[1]))
         blocks = self._errors(partials, inputs[:, None], drawn)
         found = np.concatenate([values[:, 0] for _, values, _ in blocks])[drawn]
-        if not degree:
-            return found
-        known = np.concatenate([series[first - degree : first], found])
-        return divide(known, self.orders.differencing(), start=degree)[degree:]
+        return self.orders.integrate(series[first - degree : first], found) if degree else found
 
     def fill(
         self, partials: np.ndarray, series: np.ndarray, rng: np.random.Generator

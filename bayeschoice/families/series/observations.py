@@ -25,8 +25,8 @@ class Observations:
         The series, with 0 in its gaps.
     covariates
         Less their means or reference levels. NaN in a gap for which the data have none.
-    changes
-        The scored steps of the series and of the covariates, after any differencing.
+    means, spreads
+        Of the series and then of each covariate, after any differencing.
     centre, residuals
         The least-squares estimates of (mu, beta), and what they leave of the series' changes.
     """
@@ -58,10 +58,10 @@ class Observations:
             self._read_covariates(frame, covariates, positions, ~np.isnan(values))
         self._refuse_short(int(observed.sum()), len(self.terms))
         self._refuse_large()
-        self.changes, trend = self._changes()
-        self._refuse_degenerate(trend)
-        self.means = trend @ self.changes / (trend @ trend)
-        centred = self.changes - trend[:, None] * self.means
+        changes, trend = self._changes()
+        self._refuse_degenerate(changes, trend)
+        self.means = trend @ changes / (trend @ trend)
+        centred = changes - trend[:, None] * self.means
         self.spreads = np.sqrt(np.mean(centred**2, axis=0))
         unit = centred[:, 1:] / self.spreads[1:]
         slopes = np.linalg.lstsq(unit, centred[:, 0])[0] if self.terms else np.empty(0)
@@ -80,6 +80,10 @@ class Observations:
 
     def design(self) -> np.ndarray:
         return self.orders.design(np.arange(len(self.steps)), np.nan_to_num(self.covariates))
+
+    def columns(self) -> np.ndarray:
+        """The series, then the design, both 0 in the gaps."""
+        return np.column_stack([self.values, self.design()]) * (self.steps != GAP)[:, None]
 
     def centred_columns(self) -> np.ndarray:
         """The series less its least-squares fit, then the design."""
@@ -180,8 +184,8 @@ class Observations:
                 "season is cheaper as sines and cosines among the covariates."
             )
 
-    def _refuse_degenerate(self, trend: np.ndarray) -> None:
-        own = self.changes[:, 0]
+    def _refuse_degenerate(self, changes: np.ndarray, trend: np.ndarray) -> None:
+        own = changes[:, 0]
         rest = own - trend * (trend @ own / (trend @ trend))
         rounding = 8 * np.finfo(float).eps * np.abs(self.values).max()
         differenced = " after differencing" * bool(self.orders.differencing_degree)
@@ -192,7 +196,7 @@ class Observations:
             )
         if not self.terms:
             return
-        changes = self.changes[:, 1:]
+        changes = changes[:, 1:]
         vanished = np.abs(changes).max(axis=0) < 1e-11 * np.nanmax(np.abs(self.covariates), axis=0)
         formulas.refuse_collinear(
             np.column_stack([trend, np.where(vanished, 0, changes)]),

@@ -73,23 +73,40 @@ class Orders(NamedTuple):
     def state_size(self) -> int:
         return max(self.ar_degree + self.differencing_degree, self.ma_degree + 1)
 
+    @property
+    def differencing_lags(self) -> list[int]:
+        return [1] * self.d + [self.s] * self.D
+
     def differencing(self) -> np.ndarray:
         """The polynomial (1 - B)^d (1 - B^s)^D, in one lane."""
         found, minus_one = np.ones((1, 1)), -np.ones((1, 1))
-        for lag in [1] * self.d + [self.s] * self.D:
+        for lag in self.differencing_lags:
             found = multiply(_polynomial(minus_one, lag), found)
         return found
 
     def difference(self, series: np.ndarray) -> np.ndarray:
-        for lag in [1] * self.d + [self.s] * self.D:
+        for lag in self.differencing_lags:
             series = series[lag:] - series[:-lag]
         return series
+
+    def integrate(self, before: np.ndarray, differences: np.ndarray) -> np.ndarray:
+        """The values that follow those ``before`` and have these differences."""
+        starts, count = [], len(differences)
+        for lag in self.differencing_lags:
+            starts.append(before[-lag:])
+            before = before[lag:] - before[:-lag]
+        for start in reversed(starts):
+            lag, columns = start.shape
+            sums = padded(np.concatenate([start, differences]), lag + count + -count % lag)
+            differences = sums.reshape(-1, lag, columns).cumsum(axis=0).reshape(-1, columns)[lag:]
+            differences = differences[:count]
+        return differences
 
     def design(self, times: np.ndarray, covariates: np.ndarray) -> np.ndarray:
         """What (mu, beta) multiply. The differences of the first column are all 1."""
         degree = self.d + self.D
         trend = times.astype(float) ** degree / (math.factorial(degree) * self.s**self.D)
-        return np.column_stack([trend, covariates] if covariates.shape[1] else [trend])
+        return np.column_stack([trend, covariates]) if covariates.shape[1] else trend[:, None]
 
 
 @dataclass(frozen=True)
@@ -133,12 +150,28 @@ class Process:
         both_sides = np.concatenate([own[q:0:-1], own])
         return multiply(self.ma[::-1], multiply(self.ma, both_sides))[2 * q : 2 * q + count]
 
+    def spectrum(self, frequencies: np.ndarray, inverse: bool = False) -> np.ndarray:
+        """The spectral density, or its reciprocal, at frequencies in cycles per step."""
+        above, below = (_power(side, frequencies) for side in (self.ma, self.ar))
+        return below / above if inverse else above / below
+
+
+def _lags(polynomial: np.ndarray) -> list[int]:
+    """Those with a term in any lane: a seasonal polynomial has few."""
+    return polynomial.any(axis=1).nonzero()[0].tolist()
+
+
+def _power(polynomial: np.ndarray, frequencies: np.ndarray) -> np.ndarray:
+    lags = _lags(polynomial)
+    angles = 2 * np.pi * (np.outer(frequencies, lags) % 1)
+    return (np.cos(angles) @ polynomial[lags]) ** 2 + (np.sin(angles) @ polynomial[lags]) ** 2
+
 
 def multiply(polynomial: np.ndarray, series: np.ndarray) -> np.ndarray:
     """The convolution along the first axis."""
     lanes = max(polynomial.shape[1], series.shape[1])
     found = np.zeros((len(polynomial) + len(series) - 1, lanes), np.result_type(polynomial, series))
-    for lag in np.flatnonzero(polynomial.any(axis=1)):
+    for lag in _lags(polynomial):
         found[lag : lag + len(series)] += polynomial[lag] * series
     return found
 
@@ -146,8 +179,8 @@ def multiply(polynomial: np.ndarray, series: np.ndarray) -> np.ndarray:
 def divide(series: np.ndarray, polynomial: np.ndarray, start: int = 1) -> np.ndarray:
     """Solve polynomial(B) x = series from ``start`` on; before it, x is the series."""
     found, degree = series.copy(), len(polynomial) - 1
-    backward = np.expand_dims(polynomial[:0:-1], tuple(range(1, series.ndim - 1)))
-    for t in range(max(start, 1), len(found) if degree else 0):
+    backward = polynomial[:0:-1] if series.ndim == 2 else polynomial[:0:-1, None]
+    for t in range(start, len(found) if degree else 0):
         found[t] -= (backward[-t:] * found[max(t - degree, 0) : t]).sum(axis=0)
     return found
 

@@ -14,6 +14,7 @@ import pytensor.tensor as pt
 from numpy.lib.stride_tricks import sliding_window_view
 from pytensor.graph import Variable
 
+from bayeschoice.families.series.abridged import Abridged
 from bayeschoice.families.series.analytic import Analytic
 from bayeschoice.families.series.durbin_levinson import stages
 from bayeschoice.families.series.kalman import filter_for
@@ -41,7 +42,7 @@ def reduction_of(series: Observations, name: str) -> Reduction:
         columns = orders.difference(columns)
         data |= {"head": columns[:degree].copy(), "factor": _lag_factor(columns, degree)}
     else:
-        data |= {"columns": columns, "steps": series.steps}
+        data |= Abridged.of(orders, columns, series.steps)._asdict()
     return Reduction(
         replaces=[name],
         parameters=["mu", "sigma", *["beta"] * (width > 2), *orders.free],
@@ -93,14 +94,15 @@ def _lagged_cost(orders: np.ndarray, head: np.ndarray, factor: np.ndarray) -> fl
     return factor.size / 2 + len(factor) * head.shape[1] ** 2
 
 
-def _filtered_moments(
-    partials: np.ndarray, orders: np.ndarray, columns: np.ndarray, steps: np.ndarray
-) -> np.ndarray:
-    return _packed(*filter_for(Orders(*orders.tolist()), steps).moments(partials, columns))
+def _filtered_moments(partials: np.ndarray, orders: np.ndarray, *data: np.ndarray) -> np.ndarray:
+    return _packed(*Abridged(*data).moments(Orders(*orders.tolist()), partials))
 
 
-def _filtered_cost(orders: np.ndarray, columns: np.ndarray, steps: np.ndarray) -> float:
-    return filter_for(Orders(*orders.tolist()), steps).cost(columns.shape[1])
+def _filtered_cost(orders: np.ndarray, *data: np.ndarray) -> float:
+    """That of the whole series, which any lane may need."""
+    series = Abridged(*data)
+    kalman = filter_for(Orders(*orders.tolist()), series.steps[series.whole])
+    return kalman.cost(series.columns.shape[1])
 
 
 def _packed(gram: np.ndarray, log_determinant: np.ndarray) -> np.ndarray:
@@ -108,10 +110,11 @@ def _packed(gram: np.ndarray, log_determinant: np.ndarray) -> np.ndarray:
 
 
 def _moments(orders: Orders, width: int, known: Mapping[str, Any]) -> tuple[Variable, Variable]:
+    data: tuple[str, ...]
     if "factor" in known:
         op, data = Analytic(_lagged_moments, width**2 + 1, _lagged_cost), ("head", "factor")
     else:
-        op, data = Analytic(_filtered_moments, width**2 + 1, _filtered_cost), ("columns", "steps")
+        op, data = Analytic(_filtered_moments, width**2 + 1, _filtered_cost), Abridged._fields
     partials = joined([known[name] for name in orders.free])
     packed = op(partials, np.array(orders, np.int64), *(known[name] for name in data))
     return packed[:-1], packed[-1]
