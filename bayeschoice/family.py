@@ -62,6 +62,8 @@ class Family:
     conditioning: str = ""
     #: Whether the factory has settled propriety for any prior, so that no numerical test is needed.
     proves_propriety: bool = False
+    #: Whether its own methods are sure to visit the spike of a spike-and-slab prior.
+    handles_spikes: bool = False
 
     def starts(self, rng: np.random.Generator) -> Sequence[Mapping[str, Any]]:
         """Rough values of the parameters, near each mode. Also used for a changed model."""

@@ -12,6 +12,7 @@ from pytensor.graph import Apply, Variable, rewrite_graph, vectorize_graph
 from pytensor.graph.rewriting.basic import in2out, node_rewriter
 from pytensor.graph.traversal import toposort
 from pytensor.scan.op import Scan
+from pytensor.tensor.basic import Join, MakeVector
 
 from bayeschoice.graphs.kernels import loops_over_batch
 from bayeschoice.graphs.tape import Tape
@@ -59,12 +60,20 @@ def _stabilised(outputs: Sequence[Variable]) -> list[Variable]:
     outputs = rewrite_graph(list(outputs), include=(), custom_rewrite=local, clone=True)
     outputs = rewrite_graph(outputs, include=("canonicalize", "stabilize"))
     # Stable forms such as logsumexp are inner graphs, which would run one point at a time.
-    return rewrite_graph(outputs, include=(), custom_rewrite=in2out(_inline))
+    return rewrite_graph(outputs, include=(), custom_rewrite=in2out(_inline, _join_scalars))
 
 
 @node_rewriter([OpFromGraph])
 def _inline(fgraph: Any, node: Apply) -> list[Variable]:
     return inline_ofg_node(node)
+
+
+@node_rewriter([MakeVector])
+def _join_scalars(fgraph: Any, node: Apply) -> list[Variable] | None:
+    """Vectorised as it is, a stack of n scalars would take n^2 nodes to broadcast."""
+    if node.op.dtype != "float64" or len(node.inputs) < 3:
+        return None
+    return [Join(0)(*(x.astype("float64")[None] for x in node.inputs))]
 
 
 class BatchFunction:

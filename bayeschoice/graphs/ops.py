@@ -1,7 +1,7 @@
 """Parts from which families build their graphs."""
 
 from collections.abc import Callable
-from functools import lru_cache, wraps
+from functools import cache, lru_cache, wraps
 from typing import Any
 
 import numba
@@ -35,6 +35,16 @@ def subgraph(build: Callable[..., Variable]) -> Callable[..., Variable]:
         return op_for(tuple(x.type for x in tensors), **options)(*tensors)
 
     return apply
+
+
+@cache
+def compiled(kernel: Callable[..., Any]) -> Callable[..., Any]:
+    """A function of scalar loops, which Numba compiles at its first call and keeps on disk."""
+    options = {"error_model": "numpy", "fastmath": {"contract", "reassoc"}}
+    try:
+        return numba.njit(kernel, cache=True, **options)
+    except RuntimeError:  # Numba found no folder that it may write to
+        return numba.njit(kernel, **options)
 
 
 class NonCentred(Transform):

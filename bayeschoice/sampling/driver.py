@@ -11,7 +11,7 @@ import xarray as xr
 
 from bayeschoice.data.columns import choices, whole_number
 from bayeschoice.graphs.batches import UnbatchableError
-from bayeschoice.limits import MOST_VALUES, refuse_huge  # noqa: F401
+from bayeschoice.limits import refuse_huge
 from bayeschoice.sampling import importance, jumps, nuts, steps
 from bayeschoice.sampling.assembly import assemble
 from bayeschoice.sampling.draws import Draws
@@ -114,11 +114,12 @@ def best_run(job: Job, method: str) -> Run:
     if method not in own and all(variable.name in removed for variable in job.model.free_RVs):
         return job.checked("exact", {}, {"diverging": np.zeros(job.chains * job.draws, bool)})
     order = list(dict.fromkeys([*own, "importance", "nuts"])) if method == "auto" else [method]
-    if has_spikes(job.model) and "exact" not in own:
+    if has_spikes(job.model):
         # A sampler that only follows the density can miss a spike and still pass its checks.
-        if method in (*own, "importance"):
+        trusted = list(own) if standing.family.handles_spikes and standing.unchanged else []
+        if method in (*own, "importance") and method not in trusted:
             raise ValueError(f"Method {method!r} can miss a prior's spike: use method='auto'.")
-        order = ["jumps", "nuts"] if method == "auto" else order
+        order = [*trusted, "jumps", "nuts"] if method == "auto" else order
     runs = []
     for name in order:
         job.can_hand_over = name != order[-1]

@@ -36,6 +36,13 @@ class Mode(NamedTuple):
     log_mass: float
     settled: bool = True
 
+    def around(self, count: int, rng: np.random.Generator) -> np.ndarray:
+        """Draws from the Laplace approximation, shaped (count, size)."""
+        sd = np.sqrt(np.diag(self.covariance))
+        roots, axes = np.linalg.eigh(self.covariance / sd / sd[:, None])
+        noise = rng.standard_normal((count, len(sd)))
+        return self.point + noise * np.sqrt(np.abs(roots)) @ axes.T * sd
+
 
 @np.errstate(over="ignore", invalid="ignore")  # a wild step only has zero density
 def find_modes(
@@ -105,11 +112,9 @@ def that_matter(modes: Sequence[Mode], floor: float) -> list[Mode]:
 
 def holds_mass(log_density: LogDensity, mode: Mode, rng: np.random.Generator) -> bool:
     """False for a spike, such as the infinite peak at the tip of a centred hierarchy's funnel."""
-    size, sd = len(mode.point), np.sqrt(np.diag(mode.covariance))
-    roots, axes = np.linalg.eigh(mode.covariance / sd / sd[:, None])
-    offsets = rng.standard_normal((32, size)) * np.sqrt(np.abs(roots)) @ axes.T * sd
-    around = log_density(mode.point + np.vstack([offsets, -offsets]))
-    return mode.settled and bool(around.max() > mode.height - 20 - 3 * size)
+    near = mode.around(32, rng)
+    heights = log_density(np.vstack([near, 2 * mode.point - near]))
+    return mode.settled and bool(heights.max() > mode.height - 20 - 3 * len(mode.point))
 
 
 def far_peaks(

@@ -159,3 +159,17 @@ def test_too_many_points_for_the_density_are_refused():
     model = bc.normal_mixture(bc.datasets.load("faithful"), "waiting", k=2)
     with pytest.raises(ValueError, match="interpolate"):
         bc.mixtures.density(bc.sample(model, random_seed=1), at=np.arange(200_000))
+
+
+def test_importance_sampling_finds_the_mass_where_a_component_is_spare():
+    rng = np.random.default_rng(1)
+    y = np.concatenate([rng.normal(0, 1, 50), rng.normal(5, 1, 50), rng.normal(9, 0.4, 5)])
+    priors = {"mu": pm.Normal.dist(3, 75), "sigma": FlooredHalfNormal.dist(0.3, 30)}
+    model = bc.normal_mixture(pd.DataFrame({"y": y}), "y", 3, priors=priors)
+    importance, gibbs = (
+        bc.sample(model, 4000, random_seed=1, method=method).posterior["sigma"].max("component") > 2
+        for method in ("importance", "gibbs")
+    )
+    assert_mean(importance, *mean_and_error(gibbs))
+    first, second = (bc.evidence(model, method, 1) for method in ("importance", "bridge"))
+    assert abs(first.log - second.log) < 4.5 * np.hypot(first.error, second.error)

@@ -3,6 +3,7 @@
 import json
 import math
 from collections.abc import Callable, Hashable, Mapping, Sequence
+from functools import cached_property
 from itertools import permutations
 from typing import Any
 
@@ -15,7 +16,7 @@ from bayeschoice.families.mixtures import conjugacy, labels, likelihood, sampler
 from bayeschoice.families.mixtures.components import NAMES, Components, Observations
 from bayeschoice.families.mixtures.enumeration import enumerated_evidence
 from bayeschoice.families.mixtures.predictive import new_observations
-from bayeschoice.families.mixtures.starts import rough_modes
+from bayeschoice.families.mixtures.starts import RoughFit, rough_fit
 from bayeschoice.family import Family, Reduction, Values
 from bayeschoice.priors import defaults
 from bayeschoice.priors.declaration import Prior
@@ -54,7 +55,9 @@ class NormalMixture(Family):
         self.kernel_prior = conjugacy.kernel_prior(priors, data, k)
         # A shared sd can vanish only if every distinct value has a component to itself.
         alone = k > 1 and (not shared or k == len(data.values)) and not priors["mu"].fixed
-        self.can_collapse = alone and spikes.has_infinite_spike(priors["sigma"], data)
+        self.can_collapse = alone and spikes.has_infinite_spike(
+            priors["sigma"], data, 1 if shared else k
+        )
         if self.can_collapse:
             spikes.refuse_heap(data, column)
         self.reduction = Reduction(
@@ -65,12 +68,16 @@ class NormalMixture(Family):
     def gibbs_first(self) -> bool:
         return self.kernel_prior is not None and self.k > 1 and self.data.size <= _GIBBS_ROWS
 
-    def rough_modes(self, rng: np.random.Generator) -> tuple[Components, np.ndarray]:
+    @cached_property
+    def rough_prior(self) -> conjugacy.KernelPrior:
+        """The priors that the kernel covers, and the defaults in place of the others."""
         default = conjugacy.default_kernel_prior(self.k, self.floor, defaults.WIDTH)
         prior = self.kernel_prior or conjugacy.kernel_prior(self.priors, self.data, self.k, default)
         assert prior
-        prior = prior._replace(wall=np.where(prior.wall > 0, prior.wall, default.wall))
-        return rough_modes(self.data, prior, self.shared, rng)
+        return prior._replace(wall=np.where(prior.wall > 0, prior.wall, default.wall))
+
+    def rough_fit(self, rng: np.random.Generator) -> RoughFit:
+        return rough_fit(self.data, self.rough_prior, self.shared, rng)
 
     def values_of(self, components: Components) -> dict[str, np.ndarray]:
         """The parameters by name, in the data's units, from components in standard units."""
@@ -83,7 +90,7 @@ class NormalMixture(Family):
 
     def starts(self, rng: np.random.Generator) -> Sequence[Mapping[str, Any]]:
         """Each mode under every labelling, if they are few: an edit may favour any of them."""
-        modes, _ = self.rough_modes(rng)
+        modes = self.rough_fit(rng).modes
         listed = math.factorial(self.k) <= _MOST_STARTS
         orders = np.array(list(permutations(range(self.k))) if listed else [range(self.k)])
         count = max(modes.draws, min(_MOST_STARTS, modes.draws * len(orders)))

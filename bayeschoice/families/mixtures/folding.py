@@ -5,6 +5,7 @@ sum over all labellings where that order holds, and zero elsewhere, so its integ
 """
 
 import math
+import warnings
 from collections.abc import Callable
 from itertools import permutations
 
@@ -21,7 +22,7 @@ from bayeschoice.sampling.modes import Mode, find_modes, that_matter
 MOST_SUMMED = 5
 _ANGLES = np.pi / 16 * np.array([0, 1, -1, 2, -2, 4, -4, 6, -6, 8])
 _SEARCH_OPERATIONS = 3e9
-_SHOULDER, _CLOUD = 36.0, 400
+_SHOULDER, _CLOUD, _ELLIPSES = 36.0, 400, 6
 
 
 class Folded(Labellings):
@@ -105,17 +106,36 @@ class Folded(Labellings):
         if not found:
             return
         top = max(found, key=lambda mode: mode.height)
-        self._choose_key(
-            self._job.rng.multivariate_normal(
-                top.point, top.covariance, _CLOUD, check_valid="ignore", method="eigh"
-            )
-        )
+        self._choose_key(top.around(_CLOUD, self._job.rng))
         matter = that_matter(found, top.height - _SHOULDER - self.size)
         kept = self.modes
         for mode in map(self._folded_mode, matter):
             gaps = [(mode.point - other.point) / np.diag(other.covariance) ** 0.5 for other in kept]
             if all(gap @ gap > 1 for gap in gaps):
                 kept.append(mode)
+
+    def cover(self, pilot: Values) -> None:
+        """Add ellipses over rough draws of the mixture's parameters, beside those at the modes.
+
+        Importance weights cannot reveal mass that no proposal comes near.
+        """
+        from scipy.cluster.vq import kmeans2
+
+        top, rng = self.modes[0], self._job.rng
+        near = self.target.constrain(top.around(len(pilot["mu"]), rng))
+        own = {name: pilot[name] for name in near if name in self._job.model.factory_variables}
+        cloud = self.target.unconstrain(near | own)
+        cloud = self.folded(cloud[np.isfinite(cloud).all(axis=1)])
+        least = 3 * self.size
+        if not (count := min(_ELLIPSES, len(cloud) // (2 * least))):
+            return
+        with warnings.catch_warnings(action="ignore"):  # of a cluster left empty
+            _, owners = kmeans2(cloud / cloud.std(axis=0), count, minit="points", seed=rng)
+        for owner in np.flatnonzero(np.bincount(owners) > least):
+            part = cloud[owners == owner]
+            log_mass = top.log_mass + math.log(2 * len(part) / len(cloud))
+            covariance = 1.3 * np.atleast_2d(np.cov(part.T))
+            self.modes.append(Mode(part.mean(axis=0), covariance, top.height, log_mass))
 
     def _folded_mode(self, mode: Mode) -> Mode:
         order = np.argsort(self._keys(mode.point[None]), axis=1)

@@ -1,14 +1,12 @@
 """Gibbs sampling over allocations and parameters, compiled once and kept on disk."""
 
 import math
-from collections.abc import Callable
-from functools import cache
 
-import numba
 import numpy as np
 
 from bayeschoice.families.mixtures.components import Components, Observations
 from bayeschoice.families.mixtures.conjugacy import KernelPrior
+from bayeschoice.graphs.ops import compiled
 from bayeschoice.sampling.progress import Progress
 
 #: Terms of the likelihood in one call of the kernel, which cannot be interrupted.
@@ -42,18 +40,9 @@ class Chains:
         step = max(1, int(_TERMS_PER_CALL / (self.cost * thin)))
         for state, chain in zip(self._states, kept, strict=True):
             for start in range(0, draws, step):
-                _kernel()(state, chain[start : start + step], thin, *self._arguments)
+                compiled(_sweeps)(state, chain[start : start + step], thin, *self._arguments)
                 self._progress.advance(thin * min(step, draws - start))
         return kept
-
-
-@cache
-def _kernel() -> Callable[..., None]:
-    options = {"error_model": "numpy", "fastmath": {"contract", "reassoc"}}
-    try:
-        return numba.njit(_sweeps, cache=True, **options)
-    except RuntimeError:  # Numba found no folder that it may write to
-        return numba.njit(_sweeps, **options)
 
 
 def _sweeps(

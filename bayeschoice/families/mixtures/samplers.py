@@ -8,8 +8,10 @@ from typing import TYPE_CHECKING, cast
 import numpy as np
 
 from bayeschoice.families.mixtures.components import Components
+from bayeschoice.families.mixtures.conjugacy import KernelPrior
 from bayeschoice.families.mixtures.folding import Folded, can_fold
 from bayeschoice.families.mixtures.gibbs import Chains
+from bayeschoice.families.mixtures.starts import RoughFit
 from bayeschoice.family import Values
 from bayeschoice.sampling import importance
 from bayeschoice.sampling.checks import LEAST_ESS
@@ -28,6 +30,7 @@ _WARM_UP, _MOST_GROWTH, _MARGIN = 60, 8, 1.5
 _RIVAL = 7.0
 #: R-hat above which chains are taken to be stuck apart, once they have run this much longer.
 _STUCK, _PATIENCE = 1.2, 8
+_PILOT_DRAWS, _PILOT_THINNING, _PILOT_TERMS = 2000, 10, 3e8
 #: An sd this far below the data's resolution marks a spike on tied values.
 _SPIKE = 1e-3
 #: Attribute of a run. It is judged there, since the trace may keep only some draws and variables.
@@ -44,15 +47,14 @@ def gibbs(job: Job) -> Run | None:
     if family.kernel_prior is None:
         return None
     job.progress.stage("Gibbs sampling", "sweeps")
-    modes, masses = family.rough_modes(job.rng)
+    modes, masses, _ = family.rough_fit(job.rng)
     starts = modes.take(np.arange(job.chains) % (masses > -_RIVAL).sum())
-    options = family.shared, family.exchangeable, job.rng, job.progress
-    chains = Chains(family.data, family.kernel_prior, starts, *options)
+    chains = _chains(job, family.kernel_prior, starts)
     first = thin = min(max(_TERMS_PER_DRAW // chains.cost, 1), _MOST_FIRST_THINNING)
     chains.advance(_WARM_UP, thin)
     kept = chains.advance(job.draws, thin)
     while True:
-        components = Components(*kept.reshape(-1, 3, family.k).transpose(1, 0, 2))
+        components = _pooled(kept)
         values = family.values_of(components)
         free = {variable.name: values[variable.name] for variable in job.model.free_RVs}
         run = job.checked("gibbs", free, {"diverging": np.zeros(components.draws, bool)})
@@ -77,6 +79,27 @@ def _with_doubts(job: Job, run: Run) -> Run:
     return replace(run, attrs=run.attrs | {UNIDENTIFIED: json.dumps(doubtful)})
 
 
+def _chains(job: Job, prior: KernelPrior, starts: Components) -> Chains:
+    family = _family(job)
+    options = family.shared, family.exchangeable, job.rng, job.progress
+    return Chains(family.data, prior, starts, *options)
+
+
+def _pilot(job: Job, rough: RoughFit) -> Values:
+    """Short Gibbs runs from the modes and the reduced fits. They only shape a proposal."""
+    family = _family(job)
+    chosen = zip(rough.modes.thinned(job.chains), rough.reduced.thinned(job.chains), strict=True)
+    starts = Components(*map(np.concatenate, chosen))
+    chains = _chains(job, family.rough_prior, starts)
+    sweeps = np.clip(_PILOT_TERMS / chains.cost, _PILOT_DRAWS / 10, _PILOT_DRAWS * _PILOT_THINNING)
+    thin = math.ceil(sweeps / _PILOT_DRAWS)
+    return family.values_of(_pooled(chains.advance(int(sweeps / thin / starts.draws), thin)))
+
+
+def _pooled(kept: np.ndarray) -> Components:
+    return Components(*kept.reshape(-1, *kept.shape[2:]).transpose(1, 0, 2))
+
+
 def folded(job: Job) -> Folded | None:
     """The folded posterior with its modes, if the priors have a form that folds."""
     family, model = _family(job), job.model
@@ -96,11 +119,13 @@ def folded(job: Job) -> Folded | None:
         return (narrowest > _SPIKE * family.floor) | (not family.can_collapse)
 
     view = Folded(job, family.k, symmetric, resolve)
-    view.diffuse = job.standing.unchanged and family.gibbs_first
+    rough = family.rough_fit(job.rng)
+    view.diffuse = job.standing.unchanged and (family.gibbs_first or rough.reduced.draws > 0)
     if job.standing.unchanged and family.kernel_prior:
-        values = family.values_of(family.rough_modes(job.rng)[0])
-        starts = job.target.unconstrain(values)
+        starts = job.target.unconstrain(family.values_of(rough.modes))
     else:
         starts = job.starts(job.target)
     view.search(starts, sound)
+    if view.modes and rough.reduced.draws:
+        view.cover(_pilot(job, rough))
     return view if view.modes else None

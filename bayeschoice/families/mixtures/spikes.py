@@ -8,15 +8,11 @@ rounding step the posterior is that of the rounded values, so draws that stay th
 from collections.abc import Hashable
 
 import numpy as np
-import pymc as pm
 
 from bayeschoice.families.mixtures.components import Components, Observations
-from bayeschoice.graphs.tape import value_of
 from bayeschoice.priors.declaration import Prior
-from bayeschoice.priors.inspection import is_distribution
+from bayeschoice.priors.propriety import order_at_zero
 
-#: Where a prior's power at 0 is read off, in standard units.
-_TINY = 1e-12
 #: A spike is narrower than this share of the rounding step; this share of draws makes it count.
 _NARROW, _OFTEN = 0.01, 0.005
 #: On the scale of square roots, where a count's standard error is 1/2.
@@ -28,19 +24,12 @@ NOTE = (
 )
 
 
-def has_infinite_spike(prior: Prior, data: Observations) -> bool:
+def has_infinite_spike(prior: Prior, data: Observations, components: int) -> bool:
     """Whether a component with a mean and an sd of its own can put infinite mass on a tie."""
-    ties, exponent = data.counts.max(), 1 + prior.squared
+    ties = data.counts.max()
     if ties < 2 or not prior.given or len(prior.names) > 1:
         return False
-    points = (_TINY * data.spread * np.exp([[0], [1], [2]])) ** exponent
-    for part in filter(is_distribution, prior.parts):
-        with np.errstate(all="ignore"):
-            slope, further = np.diff(value_of(pm.logp(part, points)), axis=0)
-            is_power = np.abs(slope - further) < 1e-3  # a lognormal falls faster than any
-        if (is_power & (slope + exponent + 1 <= ties + 1e-3)).any():
-            return True
-    return False
+    return any(order_at_zero(prior, j) + 1 <= ties for j in range(components))
 
 
 def refuse_heap(data: Observations, column: Hashable) -> None:

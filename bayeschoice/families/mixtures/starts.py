@@ -1,5 +1,8 @@
 """Find a mixture's modes roughly, by EM from many starts at once on binned data."""
 
+from functools import partial
+from typing import NamedTuple
+
 import numpy as np
 
 from bayeschoice.families.mixtures.components import Components, Observations
@@ -9,17 +12,63 @@ _BINS, _STEPS, _STARTS_PER_COMPONENT, _MOST_STARTS = 160, 25, 8, 80
 #: Fits whose log densities at the data differ by less than this sum of squares are one mode.
 _SAME_FIT = 3.0
 _NEGLIGIBLE, _MOST_MODES = 25.0, 12
+#: A component is surely needed if the log mass falls by this much without it.
+_NEEDED = 14.0
 
 
-def rough_modes(
+class RoughFit(NamedTuple):
+    """In standard units.
+
+    Attributes
+    ----------
+    modes, masses
+        Distinct modes with their rough log masses, the best first and at 0.
+    reduced
+        The fits with one component left idle that are nearly as good. If there are any, the
+        posterior also has mass far from its modes, where a component is empty or copies another.
+    """
+
+    modes: Components
+    masses: np.ndarray
+    reduced: Components
+
+
+def rough_fit(
     data: Observations, prior: KernelPrior, shared: bool, rng: np.random.Generator
-) -> tuple[Components, np.ndarray]:
-    """Distinct modes in standard units, with their rough log masses, the best first and at 0."""
+) -> RoughFit:
     points, counts = data.binned(_BINS)
-    components = _seeds(points, counts, len(prior.alpha), shared, rng)
+    k = len(prior.alpha)
+    climb = partial(_climbed, points, counts, prior, shared)
+    components, fits, masses = climb(_seeds(points, counts, k, shared, rng), _STEPS)
+    # Binning blurs the masses of a large sample, in proportion to its size.
+    top, blur = masses.max(), data.size / 1000
+    kept: list[int] = []
+    for start in np.argsort(-masses):
+        distinct = (((fits[kept] - fits[start]) ** 2) @ counts > _SAME_FIT).all()
+        if distinct and masses[start] > top - _NEGLIGIBLE - blur:
+            kept.append(start)
+    kept = kept[:_MOST_MODES]
+    reduced = components.take([])
+    if k > 1:
+        reduced, _, lower = climb(components.take([kept[0]] * k), _STEPS // 2, np.eye(k))
+        reduced = reduced.take(lower > top - _NEEDED - blur)
+    return RoughFit(components.take(kept), masses[kept] - top, reduced)
+
+
+def _climbed(
+    points: np.ndarray,
+    counts: np.ndarray,
+    prior: KernelPrior,
+    shared: bool,
+    components: Components,
+    steps: int,
+    idle: np.ndarray | int = 0,
+) -> tuple[Components, np.ndarray, np.ndarray]:
+    """EM, which gives no rows to ``idle`` components. Also the log densities and log masses."""
     powers = np.stack([counts, counts * points], axis=1)
-    for _ in range(_STEPS):
-        memberships, _ = components.densities(points)
+    for _ in range(steps):
+        working = components._replace(weights=components.weights * (1 - idle))
+        memberships, _ = working.densities(points)
         sizes, sums = (memberships @ powers).T
         precision = prior.n0 + prior.precision * components.sigma**2
         mu = (sums + precision * prior.mean) / (sizes + precision)
@@ -28,20 +77,12 @@ def rough_modes(
         degrees = sizes + (prior.n0 > 0)
         if shared:
             squares, degrees = (x.sum(axis=1, keepdims=True) for x in (squares, degrees))
-        weights = (sizes + prior.alpha) / (data.size + prior.alpha.sum())
+        weights = (sizes + prior.alpha) / (counts.sum() + prior.alpha.sum())
         components = Components(weights, mu, _best_sigma(squares, degrees, prior, components.sigma))
-
     fits = components.log_density(points)
-    volumes = np.log(components.sigma / (sizes + 1) ** (1 if shared else 1.5)).sum(axis=1)
-    masses = fits @ counts + prior.log_density(components, shared) + volumes
-    masses -= masses.max()
-    kept: list[int] = []
-    for start in np.argsort(-masses):
-        distinct = (((fits[kept] - fits[start]) ** 2) @ counts > _SAME_FIT).all()
-        # Binning blurs the masses of a large sample, in proportion to its size.
-        if distinct and masses[start] > -_NEGLIGIBLE - data.size / 1000:
-            kept.append(start)
-    return components.take(kept[:_MOST_MODES]), masses[kept[:_MOST_MODES]]
+    volumes = components.sigma / np.sqrt(sizes + precision) / (sizes + 1) ** (0.5 if shared else 1)
+    masses = fits @ counts + prior.log_density(components, shared) + np.log(volumes).sum(axis=1)
+    return components, fits, masses
 
 
 def _best_sigma(

@@ -21,6 +21,7 @@ _LEAST_POINTS, _MOST_ROUNDS = 4000, 6
 #: Up to this many points, importance sampling aims at half the error that it is allowed.
 _CHEAP_POINTS = 100_000
 _MOST_BRIDGES, _MOST_DRAWS, _MOST_STORED_VALUES = 3, 25_000, 3e7
+_MANY, _HOPELESS = 24, 0.02
 _MIXTURE_DIMENSIONS, _ELLIPSES = 30, 4
 _SHRINKAGES = (1e-10, 1e-4, 0.01, 0.05, 0.2, 0.5, 0.8, 1.0)
 
@@ -45,6 +46,11 @@ def by_importance(job: Job, view: Labellings, most_error: float) -> Integral:
     """
     job.progress.stage("Importance sampling", "evaluations")
     adaptation = Adaptation(job, view.modes, view)
+    if job.can_hand_over and view.size > _MANY and job.standing.own_methods():
+        adaptation.refit()
+        # Further refits would cost more than the family's draws, and seldom succeed.
+        if adaptation.sample.efficiency < _HOPELESS:
+            return Integral(math.nan, math.inf, "importance", ["no proposal fits"])
     adaptation.improve()
     found = Integral(math.nan, math.inf, "importance", ["no point had a positive density"])
     sample = None

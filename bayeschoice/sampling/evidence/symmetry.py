@@ -107,8 +107,7 @@ def labellings(job: Job) -> Labellings:
     if not job.modes or (standing.same_data and not _has_labels(job)):
         return view
     mode = job.modes[0]
-    noise = job.rng.multivariate_normal(np.zeros(target.size), mode.covariance, 200, "ignore")
-    near = mode.point + noise
+    near = mode.around(200, job.rng)
     values = target.constrain(near)
     used: set[str] = set()
     for exchange in _candidates(values):
