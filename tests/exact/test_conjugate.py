@@ -297,3 +297,22 @@ def test_a_mixture_of_dirichlets_is_exact():
     marginals = stats.betabinom.pmf(1, 10, *shapes.T)
     assert bc.evidence(model).log == pytest.approx(math.log(marginals.mean()))
     assert_mean(sampled(model)["theta"][..., 0], np.average([0.1, 0.5], weights=marginals))
+
+
+def test_default_intervals_for_an_unknown_sigma_nearly_cover():
+    """The posterior scales with the sample's variance, whose law gives the exact coverage."""
+    data = pd.DataFrame({"z": stats.zscore(np.arange(10.0), ddof=1)})
+    ends = bc.exact.posterior(bc.conjugate(data, "z", "normal")).quantile([0.95, 0.05], "sigma2")
+    assert np.diff(stats.chi2.cdf(9 / ends, 9)).item() == pytest.approx(0.872, abs=5e-4)
+
+
+def test_haldane_is_named_in_its_refusal():
+    priors = {"theta": bc.priors.haldane()}
+    with pytest.raises(ValueError, match=r"improper prior, Haldane\(\)"):
+        bc.conjugate(pd.DataFrame({"x": [0]}), "x", "binomial", trials=5, priors=priors)
+
+
+def test_too_many_predictions_are_refused():
+    model = bc.conjugate(DATA, "x", "poisson")
+    with pytest.raises(ValueError, match=r"over the limit of 16 GB.*fewer rows"):
+        bc.predict(model, bc.sample(model, random_seed=1), pd.DataFrame({"id": range(600_000)}))

@@ -145,3 +145,9 @@ def test_known_groups_need_their_effects_in_the_trace():
     other = bc.hierarchical_binomial(SITES.eval("site = site + 1"), "y", "n", "site")
     with pytest.raises(ValueError, match="other labels"):
         bc.predict(model, bc.sample(other, random_seed=1))
+
+
+def test_too_many_predictions_are_refused():
+    model = bc.hierarchical_poisson(pd.DataFrame({"y": [1, 5, 2]}), "y")
+    with pytest.raises(ValueError, match=r"over the limit of 16 GB.*fewer rows"):
+        bc.predict(model, bc.sample(model, random_seed=1), pd.DataFrame({"id": range(300_000)}))

@@ -186,7 +186,7 @@ def test_laplace_prior():
     assert_mean(draws(sparsity.spike_and_slab_lasso()), np.average(centres, weights=marginals))
 
 
-@pytest.mark.parametrize("method", ["exact", "importance"])
+@pytest.mark.parametrize("method", ["exact", "jumps"])
 def test_spike_and_slab_prior(method):
     posterior = bc.exact.posterior(model := sparsity.spike_and_slab())
     found = [posterior.components["weight"][1], *means(model), posterior.quantile(0.5)]

@@ -44,11 +44,30 @@ def assert_inclusion(draws, expected):
     assert_mean(draws != 0, expected, 1 / 4000)
 
 
+@pytest.mark.parametrize("method", ["gibbs", "jumps"])
 @pytest.mark.parametrize(("rows", "terms"), [(5000, 4), (200, 9)])
-def test_inclusion_probabilities_of_a_regression(rows, terms):
+def test_inclusion_probabilities_of_a_regression(rows, terms, method):
     x, y = simulated_regression(rows, terms)
     model = pickle.loads(pickle.dumps(regression(x, y, spike(0.3))))
-    assert_inclusion(bc.sample(model, random_seed=1)["posterior"]["beta"], enumerated(x, y, 0.3)[1])
+    beta = bc.sample(model, random_seed=1, method=method)["posterior"]["beta"]
+    assert_inclusion(beta, enumerated(x, y, 0.3)[1])
+
+
+def test_near_copies_share_their_place():
+    x, y = simulated_regression(5000, 4)
+    x[:, 2] = x[:, 1] + 1e-2 * x[:, 2]
+    posterior = bc.sample(regression(x, y, spike(0.1)), random_seed=1)["posterior"]
+    assert posterior.attrs["method"] == "gibbs"
+    assert_inclusion(posterior["beta"], enumerated(x, y, 0.1)[1])
+
+
+def test_a_hundred_orthogonal_columns():
+    rng = np.random.default_rng(1)
+    x = 3 * np.linalg.qr(rng.normal(size=(150, 100)))[0]
+    y = x @ (rng.normal(size=100) * (rng.random(100) < 0.2)) + rng.normal(size=150)
+    posterior = bc.sample(regression(x, y, spike(0.2)), random_seed=1)["posterior"]
+    assert posterior.attrs["method"] == "gibbs" and "warning" not in posterior.attrs
+    assert_inclusion(posterior["beta"], [enumerated(c[:, None], y, 0.2)[1][0] for c in x.T])
 
 
 def test_narrow_components_are_spikes_too():

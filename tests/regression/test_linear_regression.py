@@ -154,3 +154,19 @@ def test_the_joint_mode_has_the_coefficients(unit):
 def test_the_mode_of_a_wide_regression_is_that_of_sigma_alone():
     wide = pd.DataFrame(np.random.default_rng(0).normal(size=(90, 61))).add_prefix("x")
     assert bc.map_estimate(bc.linear_regression(wide, "x0 ~ .")).index.tolist() == ["sigma"]
+
+
+def test_an_exact_fit_is_accepted_if_the_prior_keeps_sigma_from_zero():
+    def model(sigma):
+        priors = {"beta": pm.Normal.dist(0, 5), "sigma": sigma}
+        return bc.linear_regression(DATA, "I(2 * x) ~ x", priors=priors)
+
+    with pytest.raises(ValueError, match="improper"):
+        model(pm.Uniform.dist(0, 1))
+    assert_mean(bc.sample(model(pm.Uniform.dist(0.01, 1)), random_seed=1).posterior["beta"], 2)
+
+
+def test_too_many_predictions_are_refused():
+    model = bc.linear_regression(DATA, "y ~ x")
+    with pytest.raises(ValueError, match=r"over the limit of 16 GB.*fewer rows"):
+        bc.predict(model, bc.sample(model, random_seed=1), pd.DataFrame({"x": range(600_000)}))

@@ -115,3 +115,8 @@ def test_hyper_g_against_quadrature(z, k, n):
 def test_refusals(formula, options, message):
     with pytest.raises(ValueError, match=message):
         bc.select_variables(simulated(40, 26), formula, **options)
+
+
+def test_too_many_columns_for_the_sampler_are_refused():
+    with pytest.raises(ValueError, match="limit of 500"):
+        bc.select_variables(simulated(510, 501), "y ~ .")

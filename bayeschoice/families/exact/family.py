@@ -1,7 +1,7 @@
 """What the shared code can ask of a conjugate model: exact draws, evidence, tails, prediction."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import TYPE_CHECKING, Any
 
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayeschoice.blocks import blocks
 from bayeschoice.data import columns
 from bayeschoice.families.exact.layout import Layout
 from bayeschoice.families.exact.statistics import Moments, Statistic
@@ -90,8 +91,9 @@ class Conjugate(Family):
 
     def _draw(self, job: "Job") -> "Run":
         assert self.posterior
-        count = job.chains * job.draws
-        values = self.posterior.values(count, job.rng)
+        count, posterior = job.chains * job.draws, self.posterior
+        width = math.prod(job.model["theta"].type.shape)
+        values = _in_blocks(count, width, lambda b: posterior.values(b.stop - b.start, job.rng))
         if isinstance(recipe := self._priors["theta"].parts[0], SpikeAndSlab):
             values |= recipe.free_values(values, job.rng)
         # Independent draws have no convergence to check.
@@ -133,8 +135,13 @@ class Conjugate(Family):
             )
             for name in self._priors
         }
-        with np.errstate(divide="ignore"):
-            drawn = layout.likelihood.simulate(rng, **parameters, **known)
+
+        def simulate(block: slice) -> dict[str, np.ndarray]:
+            some = {name: values[block] for name, values in parameters.items()}
+            with np.errstate(divide="ignore"):
+                return {"drawn": layout.likelihood.simulate(rng, **some, **known)}
+
+        drawn = _in_blocks(chains * draws, count * width, simulate)["drawn"]
         dims = ("chain", "draw", "row", dimension)[: drawn.ndim + 1]
         variable = xr.DataArray(drawn.reshape(chains, draws, *drawn.shape[1:]), dims=dims)
         if drawn.ndim > 2:
@@ -142,6 +149,19 @@ class Conjugate(Family):
         variable = variable.assign_coords(row=rows) if by_row else variable.isel(row=0)
         record_tails(variable, predictive_tails(layout, self.posterior, self._tails))
         return xr.Dataset({self._observed: variable})
+
+
+def _in_blocks(
+    count: int, width: int, draw: Callable[[slice], Mapping[str, np.ndarray]]
+) -> dict[str, np.ndarray]:
+    """Arrays of ``count`` draws, made a few million numbers at a time so that Ctrl-C is heard."""
+    found: dict[str, np.ndarray] = {}
+    for block in blocks(count, width, 2**22):
+        for name, part in draw(block).items():
+            if name not in found:
+                found[name] = np.empty((count, *part.shape[1:]), part.dtype)
+            found[name][block] = part
+    return found
 
 
 def _mean_given_sigma(sigma: Any, count: Any, mean: Any, **_: Any) -> dict[str, tuple[Any, Any]]:

@@ -13,9 +13,9 @@ import pytensor.tensor as pt
 import xarray as xr
 from pytensor.graph import Variable
 
+from bayeschoice.blocks import blocks
 from bayeschoice.families.hierarchies import funnel
 from bayeschoice.families.hierarchies.layout import Layout, positions_among
-from bayeschoice.families.hierarchies.pooling import blocks
 from bayeschoice.family import Family, Values
 from bayeschoice.graphs.ops import NonCentred
 from bayeschoice.graphs.tape import value_of

@@ -9,6 +9,7 @@ import pymc as pm
 from pytensor.graph import Variable
 
 from bayeschoice.data import columns, formulas
+from bayeschoice.least_squares import triangle_of
 from bayeschoice.model import FactoryModel
 from bayeschoice.priors import defaults
 from bayeschoice.priors.declaration import Parameter
@@ -76,7 +77,7 @@ class Layout:
         self.widths = np.ones(1)
         if self.terms:
             self.design.refuse_collinear()
-            triangle = np.linalg.qr(np.column_stack([np.ones(len(frame)), rows.x]), mode="r")
+            triangle = triangle_of(np.ones(len(frame)), rows.x)
             self.widths = np.sqrt(len(frame)) * np.linalg.norm(np.linalg.inv(triangle), axis=1)
 
     @property

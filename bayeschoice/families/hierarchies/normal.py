@@ -8,12 +8,12 @@ import numpy as np
 import pandas as pd
 import pymc as pm
 
+from bayeschoice.blocks import blocks
 from bayeschoice.data import columns
 from bayeschoice.families.hierarchies import effects, normal_summary, propriety
 from bayeschoice.families.hierarchies.effects import Hierarchy, is_zero, shift
 from bayeschoice.families.hierarchies.layout import Covariates, Layout
 from bayeschoice.families.hierarchies.normal_summary import GroupSummary
-from bayeschoice.families.hierarchies.pooling import blocks
 from bayeschoice.family import Reduction, Values
 from bayeschoice.least_squares import is_rounding, least_squares
 from bayeschoice.model import FactoryModel

@@ -7,7 +7,7 @@ import pytensor.tensor as pt
 
 from bayeschoice.families.hierarchies.layout import Layout
 from bayeschoice.families.hierarchies.pooling import UNEQUAL, pool
-from bayeschoice.least_squares import least_squares
+from bayeschoice.least_squares import least_squares, triangle_of
 
 
 class GroupSummary:
@@ -40,7 +40,7 @@ class GroupSummary:
         varies = np.array([False, *layout.varies, True])
         deviations = (table[:, varies] - self.means[:, varies][codes]) * (self.rows > groups)
         scatter = (deviations[:, -1] ** 2).sum() / max(self.rows - groups, 1)
-        triangle = np.linalg.qr(deviations * np.sqrt(weights)[:, None], mode="r")
+        triangle = triangle_of(deviations * np.sqrt(weights)[:, None])
         self.within = np.zeros((len(triangle), len(varies)))
         self.within[:, varies] = triangle
         _, self.within_squares, rank = least_squares(self.within)

@@ -1,12 +1,9 @@
 """Shrink the data of a hierarchy to what its likelihood needs."""
 
-from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
 
-#: Elements in an array that stays in the processor's cache while a dozen others do.
-_BLOCK = 2**15
 #: Precisions this unequal can give the likelihood a second mode, set by the best groups alone.
 UNEQUAL = 25
 
@@ -45,9 +42,3 @@ def pool(rows: np.ndarray, designs: np.ndarray) -> Pooled:
         counts[start:end], kept[start + width : end] = 0, False
         counts[start] = end - start
     return Pooled(rows[kept], order[kept], counts[kept])
-
-
-def blocks(length: int, width: int) -> Iterator[slice]:
-    """Cut ``length`` rows of ``width`` numbers into pieces that are quick to work on."""
-    step = max(1, _BLOCK // width)
-    return (slice(start, start + step) for start in range(0, length, step))

@@ -9,9 +9,10 @@ import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayeschoice.blocks import blocks
 from bayeschoice.families.hierarchies import effects, rat_algebra, rat_propriety, rat_sampling
 from bayeschoice.families.hierarchies.layout import positions_among
-from bayeschoice.families.hierarchies.pooling import Pooled, blocks, by_design, pool
+from bayeschoice.families.hierarchies.pooling import Pooled, by_design, pool
 from bayeschoice.families.hierarchies.rat_data import POPULATIONS, RatColumns, RatRows, RatSummary
 from bayeschoice.family import Family, Reduction, Values
 from bayeschoice.model import FactoryModel

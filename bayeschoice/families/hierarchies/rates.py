@@ -10,10 +10,11 @@ import pandas as pd
 import pytensor.tensor as pt
 from scipy.special import gammaln, xlogy
 
+from bayeschoice.blocks import blocks
 from bayeschoice.data import columns
 from bayeschoice.families.hierarchies.effects import Hierarchy, quick, shift
 from bayeschoice.families.hierarchies.layout import Layout
-from bayeschoice.families.hierarchies.pooling import UNEQUAL, blocks, by_design
+from bayeschoice.families.hierarchies.pooling import UNEQUAL, by_design
 from bayeschoice.family import Reduction, Values
 from bayeschoice.graphs.tape import Tape
 from bayeschoice.model import FactoryModel

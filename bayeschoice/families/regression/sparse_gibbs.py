@@ -25,6 +25,8 @@ from bayeschoice.sampling.job import Job, Run
 _WALKERS = 40
 _WARM_PASSES, _MOST_THINNING = 25, 64
 _MOST_OPERATIONS = 5e11
+#: An R-hat that more thinning would not mend: the walkers are in separate modes.
+_STUCK = 1.1
 #: The moves on and off spikes work on squares, so each pivot must keep this share of its size.
 _LEAST_PIVOT = 1e-10
 #: A Student prior narrower than this share of the standard error makes a mode of its own.
@@ -42,9 +44,10 @@ def run(job: Job, table: Table, priors: dict[str, Prior], mixtures: ScaleMixture
             states = walkers.walk(math.ceil(total / _WALKERS), thin)[:total]
             values = _named(job, priors, states)
             result = job.checked("gibbs", values, {"diverging": np.zeros(total, bool)})
+            stuck = thin > 1 and result.attrs["r_hat"] > _STUCK
             thin = math.ceil(thin * np.clip(1.6 * LEAST_ESS / max(result.least_ess, 1), 1.5, 8))
             affordable = min(_MOST_THINNING, max(4, _MOST_OPERATIONS / 4000 / walkers.cost))
-            if not result.problems or thin > affordable:
+            if not result.problems or stuck or thin > affordable:
                 return result
     except np.linalg.LinAlgError:
         return None
@@ -60,7 +63,7 @@ def _named(job: Job, priors: dict[str, Prior], states: np.ndarray) -> dict[str, 
 
 
 class _Walkers:
-    """Half start from the data and half from the prior, so that separate modes fail the checks."""
+    """Half start from the data and half from the prior, so that R-hat sees separate modes."""
 
     def __init__(
         self, job: Job, table: Table, priors: dict[str, Prior], mixtures: ScaleMixtures
@@ -77,7 +80,7 @@ class _Walkers:
         self._centres = (mixtures.centre - mixtures.at) * self._lengths
         self._noise = Noise(priors["sigma"], table.rows, job.rng)
 
-        fitted = np.arange(_WALKERS)[:, None] % 2 == 0
+        fitted = np.arange(_WALKERS)[:, None] < _WALKERS // 2
         self._inside = (mixtures.inclusion == 1) | (fitted & (mixtures.inclusion > 0))
         total = np.linalg.norm(table.triangle[:, -1]) / math.sqrt(table.rows)
         least = np.hypot(triangle[-1, -1], total) / math.sqrt(table.rows)

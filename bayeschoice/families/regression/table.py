@@ -1,16 +1,17 @@
 """A regression's data, reduced in one pass to a triangle whose size does not grow with the rows."""
 
+import itertools
+import math
 from dataclasses import dataclass
 
 import numpy as np
 import pandas as pd
 import xarray as xr
 
+from bayeschoice.blocks import blocks
 from bayeschoice.data import columns, formulas
-from bayeschoice.least_squares import least_squares
+from bayeschoice.least_squares import least_squares, triangle_of
 from bayeschoice.limits import refuse_huge
-
-_FACTORED_AT_ONCE = 4096
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,14 +48,10 @@ class Table:
                 f"The formula {formula!r} has no terms. Write '{name} ~ 1' for a mean."
             )
         means = np.append(design.matrix.mean(axis=0), values.mean()) * design.has_intercept
-        triangle = np.zeros((len(means) + 1,) * 2)
-        step = max(_FACTORED_AT_ONCE, 8 * len(means))
-        for start in range(0, len(values), step):
-            block = np.column_stack([x[start : start + step] for x in (design.matrix, values)])
-            # The column of ones takes up the rounding in the means.
-            block = np.column_stack([np.ones(len(block)), block - means])
-            triangle = np.linalg.qr(np.vstack([triangle, block]), mode="r")
-        triangle = triangle[1:, 1:] if design.has_intercept else np.linalg.qr(triangle[:, 1:], "r")
+        # The column of ones takes up the rounding in the means.
+        parts = np.ones(len(values)), design.matrix, values
+        triangle = triangle_of(*parts, centres=np.append(0, means))
+        triangle = triangle[1:, 1:] if design.has_intercept else triangle_of(triangle[:, 1:])
         labels = columns.row_labels(frame)
         return cls(name, values, design, labels, means[:-1], float(means[-1]), triangle)
 
@@ -85,17 +82,20 @@ class Table:
     ) -> xr.DataArray:
         """A new response for each draw, at the rows of ``data`` or else at those fitted."""
         matrix = self.design.matrix if data is None else self.design.for_rows(data)
-        sigma = posterior["sigma"].values[..., None]
-        remedy = "Pass fewer rows at a time."
-        refuse_huge(sigma.size * len(matrix), "The predictions", remedy)
-        drawn = rng.standard_normal((*sigma.shape[:2], len(matrix)))
-        drawn *= sigma
+        shape = posterior["sigma"].shape
+        refuse_huge(math.prod(shape) * len(matrix), "The predictions", "Pass fewer rows at a time.")
+        beta = np.empty((*shape, 0))
         if self.design.names:
             if posterior["term"].values.tolist() != list(self.design.names):
                 raise ValueError("The trace has other terms: pass the trace of this model.")
-            for chain, beta in zip(drawn, posterior["beta"].values, strict=True):
-                chain += beta @ matrix.T
-        if self.design.has_intercept:
-            drawn += posterior["intercept"].values[..., None]
+            beta = posterior["beta"].values
+        sigma = posterior["sigma"].values
+        intercept = posterior["intercept"].values if self.design.has_intercept else np.zeros(shape)
+        drawn = np.empty((*shape, len(matrix)))
+        for chain, some in itertools.product(range(shape[0]), blocks(shape[1], len(matrix), 2**22)):
+            part = rng.standard_normal(out=drawn[chain, some])
+            part *= sigma[chain, some, None]
+            part += beta[chain, some] @ matrix.T
+            part += intercept[chain, some, None]
         labels = self.labels if data is None else columns.row_labels(data)
         return xr.DataArray(drawn, {"row": labels}, ("chain", "draw", "row"))
