@@ -175,6 +175,17 @@ def test_a_forecast_too_large_for_memory_is_refused():
         bc.forecast(model, idata, 100_000)
 
 
+def test_steps_and_lags_have_limits():
+    model = bc.ar(monthly(), "y", 1)
+    idata = bc.sample(model, random_seed=1)
+    with pytest.raises(ValueError, match=r"steps.*100,?000"):
+        bc.forecast(model, idata, 100_001)
+    with pytest.raises(ValueError, match=r"lags.*10,?000"):
+        bc.series.acf(model, idata, 10_001)
+    with pytest.raises(ValueError, match="fewer draws"):
+        bc.series.spectrum(model, idata, np.linspace(0, 0.5, 10**6))
+
+
 def test_residuals_acf_and_spectrum():
     y = np.random.default_rng(6).standard_normal(30)
     values = {"mu": 0.2, "sigma": 1.5, "pacf": [0.6], "ma_pacf": [0.3], "seasonal_pacf": [-0.5]}

@@ -10,6 +10,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from bayeschoice.blocks import blocks
 from bayeschoice.families.series.kalman import filter_for
 from bayeschoice.families.series.memory import ROUNDING, by_memory, memories, spliced, within_reach
 from bayeschoice.families.series.process import Orders, Process
@@ -18,9 +19,10 @@ from bayeschoice.families.series.recursions import GAP
 #: Cutting pays if it leaves at most this share of a series of at least this length.
 _MOST_KEPT, _LEAST_STEPS = 1 / 3, 600
 #: Weights for one memory, and frequencies times lanes in one product.
-_MOST_WEIGHTS, _AT_ONCE = 2**22, 2**16
+_MOST_WEIGHTS, _AT_ONCE = 2**22, 2**17
 #: A lane is filtered in full if rounding could move its log likelihood by more than this.
 _TOLERANCE = 1e-6
+#: Few long blocks keep the rounding in their sum small.
 _MOST_BLOCKS = 64
 
 
@@ -84,8 +86,8 @@ class Abridged(NamedTuple):
         width, count = self.columns.shape[1], partials.shape[1]
         gram = np.empty((width, width, count), partials.dtype)
         log_determinant = np.empty(count, partials.dtype)
-        *groups, left = by_memory(orders, partials, self.copies[:, 0])
-        # The series' own sum of squares counts once for each step; a location's counts once.
+        *groups, left = by_memory(orders, partials, self.copies[:, 0].tolist())
+        # The series' sum of squares is about n in the log likelihood; a location's is about 1.
         shares = np.full((width, 1), _TOLERANCE)
         shares[0] = max(_TOLERANCE / len(self.steps[self.whole]), 1e-12)
         stops = np.vstack([[0, 0], self.copies[:, 1:]])
@@ -113,10 +115,8 @@ class Abridged(NamedTuple):
         count, lanes = len(weights), process.ar.shape[1]
         frequencies = np.arange(count) / (2 * count - 2)
         added, spread, power = np.zeros((3, 1, lanes))
-        at_once = max(16, _AT_ONCE // max(lanes, len(process.ar) + len(process.ma)))
-        for start in range(0, count, at_once):
-            own = weights[start : start + at_once]
-            inverse = process.spectrum(frequencies[start : start + at_once], inverse=True)
+        for rows in blocks(count, lanes + len(process.ar) + len(process.ma), _AT_ONCE):
+            own, inverse = weights[rows], process.spectrum(frequencies[rows], inverse=True)
             added = added + own.reshape(len(own), -1).T @ inverse
             spread = spread + np.abs(own.diagonal(axis1=1, axis2=2)).T @ inverse.real
             power += np.einsum("fb,fb->b", inverse.real, inverse.real)

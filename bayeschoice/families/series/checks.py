@@ -3,21 +3,26 @@
 Each function returns a DataTree with a ``posterior`` group, for ``estimate`` and ``hpd``.
 """
 
+from collections.abc import Callable
+from functools import partial
+
 import numpy as np
 import pymc as pm
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from bayeschoice.blocks import blocks
 from bayeschoice.data.columns import whole_number
-from bayeschoice.families.series.family import FEWER_DRAWS, TimeSeries
+from bayeschoice.families.series.family import TimeSeries, labelled, room
 from bayeschoice.families.series.process import Process
-from bayeschoice.limits import refuse_huge
 from bayeschoice.model import standing_of
 from bayeschoice.prediction import posterior_for
 from bayeschoice.trace import LIGHT, WARNING, record_tails, sign_records
 
 MOST_LAGS = 10_000
 _FREQUENCIES = 200
+#: Numbers of a result that are worked on together.
+_AT_ONCE = 2**22
 
 
 def residuals(model: pm.Model, idata: xr.DataTree) -> xr.DataTree:
@@ -53,9 +58,12 @@ def acf(model: pm.Model, idata: xr.DataTree, lags: int = 20) -> xr.DataTree:
     [1.0, 0.5, 0.25]
     """
     lags = whole_number(lags, "lags", least=1, most=MOST_LAGS)
-    process, posterior = _stationary_process(model, idata, lags + 1)
-    covariances = process.autocovariances(lags + 1)
-    found = _over(covariances / covariances[0], posterior, "lag", np.arange(lags + 1))
+
+    def correlations(process: Process) -> np.ndarray:
+        covariances = process.autocovariances(lags + 1)
+        return covariances / covariances[0]
+
+    found, posterior = _at_each_draw(model, idata, correlations, "lag", np.arange(lags + 1))
     record_tails(found, LIGHT)
     return _as_tree(found.rename("acf"), posterior)
 
@@ -89,12 +97,10 @@ def spectrum(
             "frequencies must be a list of numbers from 0 to 0.5, in cycles per step: a period of "
             "12 steps is 1 / 12."
         )
-    process, posterior = _stationary_process(model, idata, len(cycles))
-    density = np.empty((len(cycles), process.ar.shape[1]))
-    for start in range(0, len(cycles), _FREQUENCIES):
-        rows = slice(start, start + _FREQUENCIES)
-        density[rows] = posterior["sigma"].to_numpy().ravel() ** 2 * process.spectrum(cycles[rows])
-    return _as_tree(_over(density, posterior, "frequency", cycles).rename("spectrum"), posterior)
+    density = partial(Process.spectrum, frequencies=cycles)
+    found, posterior = _at_each_draw(model, idata, density, "frequency", cycles)
+    found *= posterior["sigma"].to_numpy()[..., None] ** 2
+    return _as_tree(found.rename("spectrum"), posterior)
 
 
 def _fitted(model: pm.Model, idata: xr.DataTree) -> tuple[TimeSeries, xr.Dataset]:
@@ -106,23 +112,25 @@ def _fitted(model: pm.Model, idata: xr.DataTree) -> tuple[TimeSeries, xr.Dataset
     return standing.family, posterior_for(model, idata)
 
 
-def _stationary_process(
-    model: pm.Model, idata: xr.DataTree, length: int
-) -> tuple[Process, xr.Dataset]:
+def _at_each_draw(
+    model: pm.Model,
+    idata: xr.DataTree,
+    function: Callable[[Process], np.ndarray],
+    dim: str,
+    labels: np.ndarray,
+) -> tuple[xr.DataArray, xr.Dataset]:
+    """A function of the stationary process, with a row for each label; and the posterior."""
     family, posterior = _fitted(model, idata)
-    if not family.series.orders.stationary:
+    orders = family.series.orders
+    if not orders.stationary:
         raise ValueError(
             "Only a stationary process has autocorrelations and a spectrum: fit the model with "
             "stationary=True."
         )
-    partials = family.partials(posterior)
-    refuse_huge(length * partials.shape[1], "The result", FEWER_DRAWS)
-    return Process.of(family.series.orders, partials), posterior
-
-
-def _over(rows: np.ndarray, posterior: xr.Dataset, dim: str, labels: np.ndarray) -> xr.DataArray:
-    shape = (posterior.sizes["chain"], posterior.sizes["draw"], len(labels))
-    return xr.DataArray(rows.T.reshape(shape), {dim: labels}, ("chain", "draw", dim))
+    partials, found = family.partials(posterior), room(posterior, len(labels))
+    for lanes in blocks(len(found), len(labels) + orders.state_size, _AT_ONCE):
+        found[lanes] = function(Process.of(orders, partials[:, lanes])).T
+    return labelled(posterior, found, dim, labels), posterior
 
 
 def _as_tree(found: xr.DataArray, posterior: xr.Dataset) -> xr.DataTree:

@@ -26,8 +26,6 @@ from bayeschoice.sampling import ensemble
 from bayeschoice.sampling.job import Method
 from bayeschoice.trace import Tails, record_tails
 
-FEWER_DRAWS = "Pass fewer draws, such as idata.isel(draw=slice(50))."
-
 
 class TimeSeries(Family):
     def __init__(self, series: Observations, name: str, priors: Mapping[str, Prior]) -> None:
@@ -66,12 +64,12 @@ class TimeSeries(Family):
     def residuals(self, posterior: xr.Dataset) -> xr.DataArray:
         series = self.series
         kalman, times = filter_for(series.orders, series.steps), np.flatnonzero(series.scored)
-        found = _room(posterior, len(times))
+        found = room(posterior, len(times))
         groups = self._departures(posterior, np.arange(len(found)), kalman, series.columns())
         for lanes, partials, departures in groups:
             errors, variances = kalman.innovations(partials, departures)
             found[lanes] = (errors / np.sqrt(variances)).T
-        return self._labelled(posterior, found, times)
+        return labelled(posterior, found, "time", self.series.axis.labels(times))
 
     def predict(
         self, posterior: xr.Dataset, data: pd.DataFrame | None, rng: np.random.Generator
@@ -87,7 +85,7 @@ class TimeSeries(Family):
         absent = np.isnan(covariates).any(axis=1)
         if absent.any() or not series.terms:
             covariates[absent] = self._covariates_at(gaps[absent], data, "gap without them")
-        found, whole = _room(posterior, len(gaps)), series.columns()
+        found, whole = room(posterior, len(gaps)), series.columns()
         for memory, group in self._by_memory(posterior):
             kept = within_reach(orders, series.steps, memory)
             kalman, columns = filter_for(orders, series.steps[kept]), spliced(orders, whole, kept)
@@ -107,7 +105,7 @@ class TimeSeries(Family):
         times = len(series.steps) + np.arange(steps)
         covariates = self._covariates_at(times, data, "step")
         found, whole, (starts, stops) = (
-            _room(posterior, steps),
+            room(posterior, steps),
             series.columns(),
             runs(series.steps),
         )
@@ -174,18 +172,11 @@ class TimeSeries(Family):
         design = self.series.orders.design(times, covariates)
         for path, location in zip(found, self._location(posterior).T, strict=True):
             path += design @ location  # draw by draw, so that the result is not held twice
-        drawn = self._labelled(posterior, found, times)
+        drawn = labelled(posterior, found, "time", self.series.axis.labels(times))
         names = ["mu", "sigma", *self._tails]
         if all(self._tails.get(name, Tails()).moments == math.inf for name in names):
             record_tails(drawn, Tails(math.inf))
         return drawn.to_dataset(name=self.name)
-
-    def _labelled(
-        self, posterior: xr.Dataset, found: np.ndarray, times: np.ndarray
-    ) -> xr.DataArray:
-        shape = (posterior.sizes["chain"], posterior.sizes["draw"], len(times))
-        labels = {"time": self.series.axis.labels(times)}
-        return xr.DataArray(found.reshape(shape), labels, ("chain", "draw", "time"))
 
 
 def _rows(posterior: xr.Dataset, names: Sequence[str]) -> np.ndarray:
@@ -194,8 +185,17 @@ def _rows(posterior: xr.Dataset, names: Sequence[str]) -> np.ndarray:
     return np.ascontiguousarray(np.concatenate([np.empty((0, count)), *parts]))
 
 
-def _room(posterior: xr.Dataset, length: int) -> np.ndarray:
+def room(posterior: xr.Dataset, length: int) -> np.ndarray:
     """An empty array with ``length`` numbers for each draw."""
     count = posterior.sizes["chain"] * posterior.sizes["draw"]
-    refuse_huge(count * length, "The result", FEWER_DRAWS)
+    remedy = "Pass fewer draws, such as idata.isel(draw=slice(50))."
+    refuse_huge(count * length, "The result", remedy)
     return np.empty((count, length))
+
+
+def labelled(
+    posterior: xr.Dataset, found: np.ndarray, dim: str, labels: np.ndarray | pd.Index
+) -> xr.DataArray:
+    """A filled `room`, over chain, draw and ``dim``."""
+    shape = (posterior.sizes["chain"], posterior.sizes["draw"], len(labels))
+    return xr.DataArray(found.reshape(shape), {dim: labels}, ("chain", "draw", dim))

@@ -10,6 +10,7 @@ from functools import lru_cache
 
 import numpy as np
 
+from bayeschoice.blocks import blocks
 from bayeschoice.families.series import recursions
 from bayeschoice.families.series.process import Orders, Process, divide, multiply, padded
 from bayeschoice.families.series.recursions import GAP, GIVEN, SCORED
@@ -81,8 +82,7 @@ class Filter:
     def lanes(self, count: int, stored: int = 0) -> Iterator[slice]:
         """Groups of lanes that fit the cache, and the memory if each holds ``stored`` numbers."""
         width = max(8, min(256, 2048 // self._size))
-        width = max(1, min(width, _MOST_STORED // (stored + 1)))
-        return (slice(start, start + width) for start in range(0, count, width))
+        return blocks(count, 1, min(width, _MOST_STORED // (stored + 1)))
 
     def moments(self, partials: np.ndarray, columns: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """X' S^-1 X for the ``columns`` X, and log |S|, where S is the series' covariance."""
@@ -120,8 +120,8 @@ class Filter:
         inputs = self._differenced(series).copy()
         drawn = drawn[degree:]
         inputs[drawn] = rng.standard_normal((drawn.sum(), series.shape[1]))
-        blocks = self._errors(partials, inputs[:, None], drawn)
-        found = np.concatenate([values[:, 0] for _, values, _ in blocks])[drawn]
+        parts = self._errors(partials, inputs[:, None], drawn)
+        found = np.concatenate([values[:, 0] for _, values, _ in parts])[drawn]
         return self.orders.integrate(series[first - degree : first], found) if degree else found
 
     def fill(
@@ -163,9 +163,9 @@ class Filter:
         last_row, steps = self._last_row(process), self.steps[self._skipped :]
         state = np.zeros((series.shape[1], self._size + 1, lanes), partials.dtype)
         length = max(32, _BLOCK // lanes)
-        blocks = self._stationary_gains if self._stationary else self._general_gains
+        gains_of = self._stationary_gains if self._stationary else self._general_gains
         start = 0
-        for stop, gains, variances in blocks(process, last_row, length):
+        for stop, gains, variances in gains_of(process, last_row, length):
             values = np.empty((stop - start, series.shape[1], lanes), partials.dtype)
             values[:], kept = series[start:stop], np.ones(stop - start)
             if drawn is not None:

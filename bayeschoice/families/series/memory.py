@@ -14,7 +14,7 @@ from bayeschoice.families.series.process import Orders, Process, divide, padded
 from bayeschoice.families.series.recursions import GAP
 
 ROUNDING = np.finfo(float).eps
-_SHORTEST = 32
+_SHORTEST, _LONGEST = 32, 2**16
 #: Operations in one call of the compiled loop.
 _AT_ONCE = 2**18
 
@@ -23,8 +23,8 @@ def memories(orders: Orders, longest: int) -> list[int]:
     """The rising lengths, up to ``longest``, among which each lane's memory is sought."""
     if not orders.ma_degree:
         return [length for length in [max(orders.ar_degree, 1)] if length <= longest]
-    least = max(_SHORTEST, 2 * orders.state_size)
-    return [2**k for k in range((least - 1).bit_length(), longest.bit_length())]
+    least, most = max(_SHORTEST, 2 * orders.state_size), min(longest, _LONGEST)
+    return [2**k for k in range((least - 1).bit_length(), most.bit_length())]
 
 
 def by_memory(orders: Orders, partials: np.ndarray, lengths: Sequence[int]) -> list[np.ndarray]:

@@ -5,15 +5,14 @@ and fills the last place with ``last_row`` times the state. State arrays have on
 that. The innermost loops run along the lanes, so that the processor takes several at a time.
 """
 
-import numba
 import numpy as np
+
+from bayeschoice.graphs.ops import compiled
 
 SCORED, GAP, GIVEN = 0, 1, 2
 
-_compiled = numba.njit(error_model="numpy", nogil=True, no_cfunc_wrapper=True)
 
-
-@_compiled
+@compiled
 def stationary_covariances(
     column: np.ndarray, change: np.ndarray, last_row: np.ndarray, out: np.ndarray
 ) -> None:
@@ -41,7 +40,7 @@ def stationary_covariances(
                 change[size, b] += last_row[i, b] * change[i, b]
 
 
-@_compiled
+@compiled
 def general_covariances(
     matrix: np.ndarray,
     last_row: np.ndarray,
@@ -81,7 +80,7 @@ def general_covariances(
                     matrix[i, j, b] = matrix[i + 1, j + 1, b] + shock[i, b] * shock[j, b]
 
 
-@_compiled
+@compiled
 def prediction_errors(
     state: np.ndarray, last_row: np.ndarray, gains: np.ndarray, kept: np.ndarray, values: np.ndarray
 ) -> None:
@@ -110,7 +109,7 @@ def prediction_errors(
                     state[c, i, b] = state[c, source, b]
 
 
-@_compiled
+@compiled
 def smooth(
     state: np.ndarray,
     last_row: np.ndarray,

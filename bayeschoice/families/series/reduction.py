@@ -1,8 +1,8 @@
 """The likelihood of a series through two summaries, which leave mu, beta and sigma in closed form.
 
 With S the covariance of the series at sigma = 1 and X the series beside its design, they are
-X' S^-1 X and log |S|. The filter finds them for any series. For an autoregression with no gaps
-they come from the cross-products of the lags, at a cost that does not depend on the length.
+X' S^-1 X and log |S|. The filter finds them for any series, abridged if it is long. For an
+autoregression with no gaps they come from the cross-products of the lags, with nothing compiled.
 """
 
 from collections.abc import Mapping
