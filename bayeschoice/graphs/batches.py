@@ -109,18 +109,19 @@ class BatchFunction:
         return results
 
     def _measure(self, point: list[np.ndarray]) -> None:
-        widest = 1
+        widest, interruptible = 1, 0.0
 
         def watch(node: Apply, arguments: list[Any], result: Any) -> None:
-            nonlocal widest
+            nonlocal widest, interruptible
             size = np.size(result[0] if len(node.outputs) > 1 else result)
             widest = max(widest, size)
             self.cost += size + LOOP_COST * (node in self._program.looping)
-            if own_cost := getattr(getattr(node.op, "core_op", node.op), "cost", None):
-                self.cost += own_cost(*arguments)
+            if hasattr(op := getattr(node.op, "core_op", node.op), "cost"):
+                self.cost += (own := op.cost(*arguments))
+                interruptible += own * getattr(op, "calls_python", False)
 
         self._program.each(*point, *self._hoisted, watch=watch)
         # Chunks stay long enough to outweigh the Python call for each node, and short enough
         # that a costly one still answers Ctrl-C.
         chunk = max(CHUNK_ELEMENTS // widest, min(16, 16 * CHUNK_ELEMENTS // widest))
-        self._chunk = max(1, min(chunk, int(2e8 / (self.cost + 1))))
+        self._chunk = max(1, min(chunk, int(2e8 / (self.cost - interruptible + 1))))

@@ -41,6 +41,7 @@ def subgraph(build: Callable[..., Variable]) -> Callable[..., Variable]:
 def compiled(kernel: Callable[..., Any]) -> Callable[..., Any]:
     """A function of scalar loops, which Numba compiles at its first call and keeps on disk."""
     options = {"error_model": "numpy", "fastmath": {"contract", "reassoc"}}
+    options |= {"nogil": True, "no_cfunc_wrapper": True}
     try:
         return numba.njit(kernel, cache=True, **options)
     except RuntimeError:  # Numba found no folder that it may write to

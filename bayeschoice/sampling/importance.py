@@ -62,11 +62,14 @@ class Weighted:
 class Adaptation:
     """A proposal that learns from its own weighted draws, within a budget of evaluations."""
 
-    def __init__(self, job: Job, modes: Sequence[Mode], target: Density) -> None:
+    def __init__(
+        self, job: Job, modes: Sequence[Mode], target: Density, effort: float = 1.0
+    ) -> None:
         self._job, self._target = job, target
         size = self._target.size
-        affordable = _OPERATIONS / (self._target.cost + 40 * size + 200)
-        self.budget = min(max(affordable, _LEAST_EVALUATIONS), _MOST_STORED_VALUES / (size + 10))
+        affordable = effort * _OPERATIONS / (self._target.cost + 40 * size + 200)
+        stored = effort * _MOST_STORED_VALUES / (size + 10)
+        self.budget = max(min(affordable, stored), _LEAST_EVALUATIONS)
         self.proposal = Proposal.around(modes)
         self._pilot = max(1000, 12 * size**2) if size < 20 else 240 * size
         self._earlier: list[Weighted] = []
@@ -116,13 +119,21 @@ class Adaptation:
         return True
 
 
-def run(job: Job, modes: Sequence[Mode] | None = None, target: Density | None = None) -> Run | None:
-    """Sample around the modes, by default those that the job finds. None if there are none."""
+def run(
+    job: Job,
+    modes: Sequence[Mode] | None = None,
+    target: Density | None = None,
+    effort: float = 1.0,
+) -> Run | None:
+    """Sample around the modes, by default those that the job finds. None if there are none.
+
+    ``effort`` is the share of the usual budget to spend if a cheaper method than NUTS follows.
+    """
     if not (modes := modes or job.modes):
         return None
     job.progress.stage("Importance sampling", "evaluations")
     target = target or job.target
-    adaptation = Adaptation(job, modes, target)
+    adaptation = Adaptation(job, modes, target, effort if job.can_hand_over else 1.0)
     adaptation.improve()
     total, least_thin, result = job.chains * job.draws, 1, None
     for _ in range(_MOST_CHECKS):
