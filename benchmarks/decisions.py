@@ -75,6 +75,19 @@ def measure(idata: xr.DataTree, loss, peer):
     }
 
 
+def measure_densities(idata: xr.DataTree):
+    """Milliseconds a variable. By default ArviZ fits no density, and its mode has no error."""
+    theta = idata["posterior"]["theta"][..., :500]
+    calls = {
+        "bc.hpd": lambda: bc.hpd(theta, "theta"),
+        "az.hdi, multimodal": lambda: az.hdi(theta, prob=0.95, method="multimodal"),
+        "az.hdi, one interval": lambda: az.hdi(theta, prob=0.95),
+        "bc.estimate, zero-one": lambda: bc.estimate(theta, "theta", "zero-one"),
+        "az.mode": lambda: az.mode(theta, round_to="none"),
+    }
+    return pd.Series({name: 1000 * timed(call)[1] / theta.shape[2] for name, call in calls.items()})
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--variables", type=int, default=10_000)
@@ -83,7 +96,9 @@ def main():
     idata = simulated_trace(options.variables, options.correlation)
     with threadpool_limits(1):
         rows = {name: measure(idata, *case) for name, case in CASES.items()}
+        densities = measure_densities(idata)
     print(pd.DataFrame.from_dict(rows, orient="index").round(2).to_string())
+    print("\nms a variable", densities.round(2).to_string(), sep="\n")
 
 
 if __name__ == "__main__":

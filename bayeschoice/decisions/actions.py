@@ -1,5 +1,6 @@
 """The choice among a finite set of actions."""
 
+import math
 import warnings
 from collections.abc import Hashable, Mapping
 from dataclasses import dataclass, replace
@@ -14,6 +15,9 @@ from .draws import Draws, Function, Trace, join_notes, listing, one_batch
 from .montecarlo import MAX_K, UNESTIMABLE, average, heaviness, mean_and_error
 
 type Losses = Mapping[Any, Function | float]
+
+#: Actions times draws.
+MOST_LOSSES = 10**8
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -62,12 +66,13 @@ def decide(idata: Trace, losses: Losses, group: str = "posterior") -> Decision:
     own, relative = average(costs), average(regrets)
     heavy = heaviness(costs, own.time).k > MAX_K
     wins = regrets == regrets.min(axis=0)
+    shares = 1 / wins.sum(axis=0) / wins[0].size
     table = pd.DataFrame(
         {
             "expected_loss": np.where(heavy, np.nan, own.mean),
             "mcse": np.where(heavy, np.nan, own.mcse),
             "regret": np.where(heaviness(regrets, relative.time).k > MAX_K, np.nan, relative.mean),
-            "probability_best": (wins / wins.sum(axis=0)).mean(axis=(1, 2)),
+            "probability_best": [shares[won].sum() for won in wins],
         },
         index=pd.Index(actions, name="action", tupleize_cols=False),
     )
@@ -91,6 +96,12 @@ def loss_draws(source: Draws, losses: Losses) -> np.ndarray:
         raise ValueError(
             "losses must map each action to its loss, such as "
             "{'act': 1, 'wait': lambda p: 10 * p['theta']}."
+        )
+    if (count := len(losses) * math.prod(source.shape)) > MOST_LOSSES:
+        raise ValueError(
+            f"{len(losses):,} actions in every draw make {count:,} losses, over the limit of "
+            f"{MOST_LOSSES:,}. Thin the draws. If the actions are values of one number, use "
+            "bc.estimate with a function loss(theta, d)."
         )
     quantities = []
     for action, loss in losses.items():

@@ -1,5 +1,6 @@
 """From a trace and a ``what`` to checked, labelled arrays of draws."""
 
+import math
 from collections.abc import Callable, Hashable, Iterable, Iterator, Mapping
 from dataclasses import dataclass
 from functools import cached_property
@@ -10,23 +11,27 @@ import xarray as xr
 
 from ..convergence import BLOCK_VALUES, blocks
 from ..labels import SAMPLE_DIMS, element_labels
+from ..limits import refuse_huge
 from ..trace import EVERY_ELEMENT, WARNING, Tails, read_notes, read_tails
 
-type Trace = xr.DataTree | xr.Dataset
+type Trace = xr.DataTree | xr.Dataset | xr.DataArray
 type Function = Callable[[xr.Dataset], Any]
 type What = str | Iterable[str] | Function | Mapping[str, Function] | None
 
+#: Of one element, over all chains.
+MOST_DRAWS = 2 * 10**7
 _NUMERIC = "biuf"
 
 
 @dataclass(frozen=True)
 class Quantity:
-    """One variable, stored or derived. ``draws`` is shaped (chain, draw, element)."""
+    """Draws shaped (chain, draw, element), of the stored ``variable`` unless they are derived."""
 
     draws: np.ndarray
     labels: list[str]
     tails: Tails
     notes: list[str]
+    variable: Hashable | None = None
 
 
 @dataclass(frozen=True)
@@ -62,6 +67,8 @@ class Draws:
 
     def __init__(self, idata: Trace, group: str = "posterior") -> None:
         marks = []
+        if isinstance(idata, xr.DataArray):  # as az.extract gives for one variable
+            idata = idata.to_dataset(name="value" if idata.name is None else idata.name)
         if isinstance(idata, xr.DataTree):
             if idata.children or not idata.data_vars:
                 if group not in idata.children:
@@ -87,6 +94,12 @@ class Draws:
         self.shape = (idata.sizes.get("chain", 0), idata.sizes.get("draw", 0))
         if 0 in self.shape:
             raise ValueError(f"Group {group!r} has no draws along dimensions 'chain' and 'draw'.")
+        if math.prod(self.shape) > MOST_DRAWS:
+            raise ValueError(
+                f"Group {group!r} has {math.prod(self.shape):,} draws, over the limit of "
+                f"{MOST_DRAWS:,}. Thin them, with .isel(draw=slice(None, None, 10))."
+            )
+        self._elements: dict[Hashable, tuple[Quantity, dict[str, list[int]]]] = {}
 
     @cached_property
     def names(self) -> list[Hashable]:
@@ -94,7 +107,8 @@ class Draws:
         return [
             name
             for name in self.dataset.data_vars
-            if "draw" in variables[name].dims and variables[name].dtype.kind in _NUMERIC
+            if set(SAMPLE_DIMS) <= set(variables[name].dims)
+            and variables[name].dtype.kind in _NUMERIC
         ]
 
     def select(self, what: What) -> list[Quantity]:
@@ -105,12 +119,12 @@ class Draws:
         if isinstance(what, Mapping):
             found = [q for name, f in what.items() for q in self.derive(f, str(name))]
         elif what is None:
-            found = [self._stored(name) for name in self.names]
+            found = [self._whole(name) for name in self.names]
         elif isinstance(what, Iterable) and not isinstance(what, xr.DataArray):
             names = [what] if isinstance(what, str) else list(what)
             if not all(isinstance(name, str) for name in names):
                 raise ValueError("A list of variables must hold their names, as text.")
-            found = [self._stored(name) for name in dict.fromkeys(names)]
+            found = [self._named(name) for name in dict.fromkeys(names)]
         else:
             raise ValueError(
                 "Give a variable's name, a list of names or a function of the posterior, such as "
@@ -131,29 +145,25 @@ class Draws:
                 f"The function for {name!r} looked up something that is not in the trace: "
                 f"{str(error)[:200]}. The variables are: {listing(self.names)}."
             ) from error
-        # A comparison turns NaN into False without a sign, so see whether other values matter.
-        for filled in self._without_nan:
+
+        def changes(filled: Mapping) -> bool:
             with np.errstate(all="ignore"):
                 others = self._shaped(function(self.dataset.assign(filled)), name, constant)
-            for quantity, other in zip(found, others, strict=True):
-                touched = (quantity.draws != other.draws).any(axis=2)
-                if touched.any() and not touched[self._complete].any():
-                    raise ValueError(
-                        f"{name!r} depends on NaN draws of {listing(filled)}. Remove those draws, "
-                        "or correct what produced them."
-                    )
+            return any((a.draws != b.draws).any() for a, b in zip(found, others, strict=True))
+
+        # A comparison turns NaN into False without a sign, so see whether other values matter.
+        # A function that changes with nothing filled is random, or gives NaN openly.
+        if any(map(changes, self._without_nan)) and not changes({}):
+            raise ValueError(
+                f"{name!r} depends on NaN draws of {listing(self._with_nan)}. Remove those draws, "
+                "or correct what produced them."
+            )
         return found
 
     @cached_property
     def _with_nan(self) -> dict[Hashable, xr.Variable]:
         variables = {name: self.dataset.variables[name] for name in self.names}
         return {k: v for k, v in variables.items() if v.size and np.isnan(v.to_numpy().min())}
-
-    @cached_property
-    def _complete(self) -> np.ndarray:
-        """Draws without any NaN. A function that changes there is random, not affected."""
-        nan = [np.isnan(self._arranged(v)).any(axis=2) for v in self._with_nan.values()]
-        return ~np.logical_or.reduce(nan)
 
     @property
     def _without_nan(self) -> Iterator[dict[Hashable, xr.Variable]]:
@@ -163,26 +173,40 @@ class Draws:
                 yield {name: variable.fillna(fill) for name, variable in variables}
             yield {name: variable.fillna(variable.mean("draw")) for name, variable in variables}
 
-    def _stored(self, name: Hashable) -> Quantity:
+    def _whole(self, name: Hashable) -> Quantity:
         variables = self.dataset.variables
-        if name in variables and name not in self.dataset.coords:
-            variable = variables[name]
-            self._check(variable, name)
-            labels = _labels(name, variable, variables)
-            # xarray copies attributes to a variable computed from another, where they are false.
-            own = variable.attrs.get("record_of", name) == name
-            tails, notes = (read_tails(variable), read_notes(variable)) if own else (Tails(), {})
-            general = notes.get(EVERY_ELEMENT, "")
-            remarks = [join_notes(general, notes.get(label, "")) for label in labels]
-            return Quantity(self._arranged(variable), labels, tails, remarks)
-        parent = str(name).partition("[")[0]
-        if parent in self.dataset.data_vars:
-            whole = self._stored(parent)
-            if name not in whole.labels:
-                raise ValueError(f"No element {name!r}. Choose from: {listing(whole.labels)}.")
-            at = whole.labels.index(str(name))
-            return Quantity(whole.draws[:, :, [at]], [str(name)], whole.tails, [whole.notes[at]])
-        raise ValueError(f"Unknown variable {name!r}. The variables are: {listing(self.names)}.")
+        variable = variables[name]
+        self._check(variable, name)
+        labels = _labels(name, variable, variables)
+        # xarray copies attributes to a variable computed from another, where they are false.
+        own = variable.attrs.get("record_of", name) == name
+        tails, notes = (read_tails(variable), read_notes(variable)) if own else (Tails(), {})
+        general = notes.get(EVERY_ELEMENT, "")
+        remarks = [join_notes(general, notes.get(label, "")) for label in labels]
+        return Quantity(self._arranged(variable), labels, tails, remarks, name)
+
+    def _named(self, label: str) -> Quantity:
+        """A variable or one element. Names may hold brackets too, as in ``"C(x)[T.b]"``."""
+        if label in self.dataset.data_vars:
+            return self._whole(label)
+        stems = [label[:at] for at, letter in enumerate(label) if letter == "["]
+        owners = [stem for stem in reversed(stems) if stem in self.dataset.data_vars]
+        if not owners:
+            raise ValueError(
+                f"Unknown variable {label!r}. The variables are: {listing(self.names)}."
+            )
+        for name in owners:
+            if name not in self._elements:
+                whole, places = self._elements[name] = self._whole(name), dict[str, list[int]]()
+                for at, each in enumerate(whole.labels):
+                    places.setdefault(each, []).append(at)
+            whole, places = self._elements[name]
+            if rows := places.get(label):
+                notes = [whole.notes[row] for row in rows]
+                return Quantity(
+                    whole.draws[..., rows], [label] * len(rows), whole.tails, notes, name
+                )
+        raise ValueError(f"No element {label!r}. Choose from: {listing(whole.labels)}.")
 
     def _shaped(self, result: Any, name: str, constant: bool) -> list[Quantity]:
         if isinstance(result, list | tuple):
@@ -215,15 +239,14 @@ class Draws:
             )
 
     def _arranged(self, variable: xr.Variable) -> np.ndarray:
-        if variable.dims[:2] != SAMPLE_DIMS:
-            variable = variable.transpose(*SAMPLE_DIMS, ...)
-        return variable.to_numpy().reshape(*self.shape, -1)
+        places = [variable.dims.index(dim) for dim in SAMPLE_DIMS]
+        return np.moveaxis(variable.to_numpy(), places, [0, 1]).reshape(*self.shape, -1)
 
 
 def _labels(name: Hashable, variable: xr.Variable, coords: Mapping) -> list[str]:
     axes = [
         coords[dim].to_numpy() if dim in coords else range(size)
-        for dim, size in variable.sizes.items()
+        for dim, size in zip(variable.dims, variable.shape, strict=True)
         if dim not in SAMPLE_DIMS
     ]
     return element_labels(name, axes)
@@ -244,8 +267,17 @@ def batches(quantities: Iterable[Quantity]) -> Iterator[Batch]:
         yield _merged(waiting)
 
 
-def one_batch(quantities: Iterable[Quantity]) -> Batch:
-    return _merged(list(batches(quantities)))
+def one_batch(quantities: list[Quantity]) -> Batch:
+    """All the elements together, for a decision that joins them."""
+    elements, shape = sum(len(q.labels) for q in quantities), quantities[0].draws.shape[:2]
+    refuse_huge(elements * math.prod(shape), "A copy of the draws", "Select fewer, or thin them.")
+    draws, labels, tails = np.empty((elements, *shape)), list[str](), list[Tails]()
+    for batch in batches(quantities):
+        draws[len(labels) :][: len(batch.labels)] = batch.draws
+        labels += batch.labels
+        tails += batch.tails
+    draws.flags.writeable = False
+    return Batch(draws, labels, tails)
 
 
 def _merged(parts: list[Batch]) -> Batch:

@@ -107,8 +107,7 @@ def _learnt(source: Draws, about: Any, random_seed: Any) -> list[Quantity]:
 def _settles(source: Draws, learnt: list[Quantity], losses: Losses, costs: np.ndarray) -> bool:
     """Whether the losses can be computed from the variables learnt: no regression is needed."""
     labels = {label for quantity in learnt for label in quantity.labels}
-    stems = {label.partition("[")[0] for label in labels} | labels
-    names = [str(name) for name in source.names if name in stems]
+    names = dict.fromkeys(q.variable for q in learnt if isinstance(q.variable, str))
     whole = [name for name in names if labels.issuperset(source.select(name)[0].labels)]
     try:
         return np.array_equal(loss_draws(Draws(source.dataset[whole]), losses), costs)

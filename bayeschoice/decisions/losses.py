@@ -27,7 +27,7 @@ from .divergences import FAMILIES, check_range
 from .draws import Batch, listing
 from .expectation import ExpectedLoss, LossFunction, call_loss
 from .minimise import minimise
-from .montecarlo import Answers
+from .montecarlo import Answers, row_groups
 from .support import supports
 
 __all__ = [
@@ -44,6 +44,8 @@ __all__ = [
     "ZeroOne",
     "as_loss",
 ]
+
+MOST_QUADRATIC = 5000
 
 
 class Loss(ABC):
@@ -258,7 +260,12 @@ class Quadratic(Loss):
     joint = True
 
     def __init__(self, matrix: ArrayLike) -> None:
-        given = np.array(matrix, dtype=float)
+        given = np.asarray(matrix, dtype=float)
+        if given.size > MOST_QUADRATIC**2:
+            raise ValueError(
+                f"matrix has shape {given.shape}, over the limit of {MOST_QUADRATIC:,} rows. The "
+                "estimate is the mean whatever the matrix: use loss='squared'."
+            )
         if given.ndim != 2 or given.shape[0] != given.shape[1] or not np.isfinite(given).all():
             raise ValueError(f"matrix must be square and finite; its shape is {given.shape}.")
         self.matrix = (given + given.T) / 2
@@ -280,10 +287,10 @@ class Quadratic(Loss):
                 f"selected: {listing(batch.labels)}."
             )
         answers = closed_forms.mean(batch)
-        finite = np.isfinite(answers.expected_loss).all()
-        total = (
-            self(batch.rows.T, answers.estimate).mean() if finite else answers.expected_loss.sum()
-        )
+        total, theta = answers.expected_loss.sum(), batch.rows.T
+        if np.isfinite(total):
+            parts = (self(theta[draws], answers.estimate).sum() for draws in row_groups(theta))
+            total = sum(parts) / len(theta)
         answers.expected_loss[:] = total
         return answers
 

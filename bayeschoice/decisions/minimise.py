@@ -89,13 +89,16 @@ def _defined(values: np.ndarray) -> np.ndarray:
 def _basins(scanned: Scan) -> list[int]:
     """The best minima among the contenders, then those ruled out: a grid may miss their floors."""
 
-    def minima(curve: np.ndarray) -> list[int]:
+    def minima(curve: np.ndarray, rounding: float) -> list[int]:
         padded = np.r_[np.inf, _defined(curve), np.inf]
-        found = np.flatnonzero((padded[1:-1] < padded[:-2]) & (padded[1:-1] <= padded[2:]))
+        level, sides = padded[1:-1], np.stack([padded[:-2], padded[2:]])
+        with np.errstate(invalid="ignore"):
+            clear = sides.max(axis=0) > level + rounding * np.abs(level)
+        found = np.flatnonzero((level < sides[0]) & (level <= sides[1]) & (clear | (rounding == 0)))
         return found[np.argsort(curve[found], kind="stable")].tolist()
 
-    others = [at for at in minima(scanned.rough) if scanned.close[at] == np.inf]
-    return (minima(scanned.close) + others)[:_BASINS]
+    others = [at for at in minima(scanned.rough, 1e-9) if scanned.close[at] == np.inf]
+    return (minima(scanned.close, 0) + others)[:_BASINS]
 
 
 def _descend(risk: ExpectedLoss, grid: np.ndarray, at: int) -> tuple[float, float, float]:
@@ -158,11 +161,9 @@ def judge(answer: Answer, risk: ExpectedLoss, tails: Tails) -> Answer:
     if difference_growth >= moments:
         return Answer.refused(f"does not exist: this loss outgrows the tail; {USE_MEDIAN}")
 
-    changes = [risk.losses(best + side * risk.scale / 20) - base for side in (-1, 1)]
-    finite = [change for change in changes if np.isfinite(change).all()]
-    k = heaviness(np.stack(finite)).k.max() if finite else 0.0
-    if (k > MAX_K or any(map(is_lopsided, finite))) and not difference_growth < moments:
-        sign = f" (Pareto k = {k:.2f})" if k > MAX_K else ""
+    # A second look is needed only if the first, which is cheaper, finds a heavy tail.
+    suspect = not difference_growth < moments and _carried(risk, best, 1) is not None
+    if suspect and (sign := _carried(risk, best, 3)) is not None:
         return Answer.refused(f"{UNESTIMABLE}: a few draws carry the loss{sign}; {USE_MEDIAN}")
     if growth >= moments:
         return answer._replace(expected_loss=np.inf, note="the expected loss is infinite")
@@ -171,6 +172,24 @@ def judge(answer: Answer, risk: ExpectedLoss, tails: Tails) -> Answer:
         note = f"the expected loss {UNESTIMABLE} (Pareto k = {own.k[0]:.2f})"
         return answer._replace(expected_loss=np.nan, note=note)
     return answer
+
+
+def _carried(risk: ExpectedLoss, best: float, steps: int) -> str | None:
+    """Evidence that a few draws carry the change in loss near ``best``, or None if they do not.
+
+    A jump looks like a heavy tail, but meets a draw in one step only: a median of three drops it.
+    """
+    changes = []
+    for side in (-1, 1):
+        places = best + side * risk.scale / 20 * np.arange(steps + 1)
+        with np.errstate(all="ignore"):
+            each = np.diff([risk.losses(d) for d in places], axis=0)
+        if np.isfinite(each).all():
+            changes.append(np.median(each, axis=0) if steps > 1 else each[0])
+    k = heaviness(np.stack(changes)).k.max() if changes else 0.0
+    if k > MAX_K:
+        return f" (Pareto k = {k:.2f})"
+    return "" if any(map(is_lopsided, changes)) else None
 
 
 def _growth(risk: ExpectedLoss, best: float) -> tuple[float, float]:

@@ -1,5 +1,6 @@
 """Zero-one loss: the most probable value, the peak of the density, or the best window."""
 
+import math
 from functools import lru_cache
 from typing import NamedTuple
 
@@ -8,12 +9,15 @@ import numpy as np
 from .density import Density, density, density_of_steps, smoothed_counts
 from .draws import join_notes
 from .expectation import ExpectedLoss, LossFunction
-from .montecarlo import Answer, correlation_time, mean_and_error
+from .montecarlo import Answer, average, correlation_time, mean_and_error
 from .smoothing import HillFit
 from .support import Support
 
 _REPLICATES = 200
 _RIVALS = 12
+#: Below the top of the log density, in its standard errors. This and the factors on the signs of
+#: bias were set by simulating triangular, asymmetric Laplace and smooth densities.
+_SHOULDER = 48
 _QUARTILES = np.array([0.25, 0.5, 0.75])
 
 
@@ -46,11 +50,9 @@ def mode(found: Support) -> Answer:
 def _most_frequent(draws: np.ndarray, values: np.ndarray, counts: np.ndarray) -> Answer:
     best, *others = values[np.argsort(-counts, kind="stable")[:_RIVALS]]
     rivals = []
-    for other in others:
-        leads = (draws == best).view(np.int8) - (draws == other).view(np.int8)
-        lead, error = mean_and_error(leads)
-        if lead <= 2 * error:
-            rivals.append(other)
+    if others:
+        leads = average(np.stack([(draws == best).view(np.int8) - (draws == x) for x in others]))
+        rivals = [others[i] for i in np.flatnonzero(leads.mean <= 2 * leads.mcse)]
     note = f"{rivals[0]:.6g} is about as probable" if rivals else ""
     reach = max((abs(other - best) for other in rivals), default=0.0)
     return Answer(float(best), 1 - counts.max() / draws.size, reach / 2, note)
@@ -69,8 +71,25 @@ def _noise(cells: int) -> np.ndarray:
     return np.random.default_rng(0).standard_normal((_REPLICATES, cells))
 
 
+def _lean(fit: HillFit) -> float:
+    """How far the summit lies from the middle of its shoulders, taken to the other side.
+
+    Smoothing rounds a lopsided corner and moves it towards its gentler slope. A few thousand
+    draws cannot tell that from a smooth peak, but the shoulders still show the imbalance.
+    """
+    cells, curve, summit = fit.cells, fit.curves[fit.sharp], fit.summit[fit.sharp]
+    score = np.interp(summit, fit.values, cells.scores)
+    top = np.abs(cells.centres - score).argmin()
+    level = curve[top] - _SHOULDER * fit.errors[fit.sharp].min()
+    shoulders = sum(
+        np.interp(-level, np.maximum.accumulate(-curve[top::side]), cells.centres[top::side])
+        for side in (-1, 1)
+    )
+    return abs(np.interp(2 * score - shoulders / 2, cells.scores, fit.values) - summit)
+
+
 def _summit(found: Support, fit: HillFit) -> _Summit:
-    """Errors by smoothing noisy copies of the fit, and bias from a narrower bandwidth."""
+    """Errors by smoothing noisy copies of the fit, and bias from its shape and bandwidth."""
     time, share_error = found.time, 0.0
     seen = np.cumsum(fit.counts)
     low_quartile, middle, high_quartile = fit.values[np.searchsorted(seen, seen[-1] * _QUARTILES)]
@@ -86,7 +105,7 @@ def _summit(found: Support, fit: HillFit) -> _Summit:
     scatter = np.sort(np.abs(places - fit.mode))[round(0.95 * (_REPLICATES - 1))] / 2
     # At a kink the bias falls slowly with the bandwidth: two steps remove less than half of it.
     shifts = [fit.summit[fit.finer(steps)] - fit.summit[fit.choice] for steps in (2, 3)]
-    bias = np.hypot(2 * shifts[0], 1.2 * shifts[1])
+    bias = math.hypot(2 * shifts[0], 1.2 * shifts[1], 0.8 * _lean(fit))
     if fit.mode in (fit.values[0], fit.values[-1]):
         # Smoothing cannot move a boundary, but a shallow peak may have been taken for one.
         shallow = scatter > 0.15 * (high_quartile - low_quartile)

@@ -3,13 +3,13 @@
 A block is shaped (element, chain, draw).
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple, Self
 
 import numpy as np
 
-from ..convergence import MIN_DRAWS, ess_of_block, tail_length, tail_shape
+from ..convergence import BLOCK_VALUES, MIN_DRAWS, ess_of_block, tail_length, tail_shape
 from .draws import join_notes
 
 #: Above this Pareto k, no practical number of draws gives a reliable average.
@@ -90,8 +90,18 @@ class Average(NamedTuple):
     time: np.ndarray
 
 
+def row_groups(block: np.ndarray) -> Iterator[slice]:
+    """Few enough elements at a time to keep working copies small, and Ctrl-C prompt."""
+    step = max(1, 2 * BLOCK_VALUES // block[0].size)
+    return (slice(start, start + step) for start in range(0, len(block), step))
+
+
 def average(block: np.ndarray) -> Average:
     """Mean and variance of each element, with the Monte Carlo error of the mean."""
+    return Average(*np.hstack([_average(block[rows]) for rows in row_groups(block)]))
+
+
+def _average(block: np.ndarray) -> Average:
     rows = block.reshape(len(block), -1)
     centred = np.subtract(rows, rows[:, :1], dtype=float)  # keeps a constant exact
     shift = centred.mean(axis=1)
@@ -125,8 +135,12 @@ class Heaviness(NamedTuple):
 
 def heaviness(block: np.ndarray, time: np.ndarray | None = None) -> Heaviness:
     """How heavy the tails of each element are, given its correlation time if that is known."""
-    time = np.maximum(correlation_time(block) if time is None else time, 1)
-    return heaviness_of_sorted(np.sort(block.reshape(len(block), -1)), time)
+    parts = []
+    for rows in row_groups(block):
+        some = block[rows]
+        times = np.maximum(correlation_time(some) if time is None else time[rows], 1)
+        parts.append(heaviness_of_sorted(np.sort(some.reshape(len(some), -1)), times))
+    return Heaviness(*np.hstack(parts))
 
 
 def ends_of_sorted(ordered: np.ndarray) -> np.ndarray:

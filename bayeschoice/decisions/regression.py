@@ -30,11 +30,9 @@ def cross_fits(features: np.ndarray, targets: np.ndarray) -> Iterator[np.ndarray
     yield np.broadcast_to(targets.mean(axis=0), targets.shape)
 
     design = np.column_stack([np.ones(size), features])
-    gram, moments = design.T @ design, design.T @ targets
-    slopes = [
-        np.linalg.lstsq(gram - design[f].T @ design[f], moments - design[f].T @ targets[f])[0]
-        for f in folds
-    ]
+    products = [(design[f].T @ design[f], design[f].T @ targets[f]) for f in folds]
+    gram, moments = (sum(parts) for parts in zip(*products, strict=True))
+    slopes = [np.linalg.lstsq(gram - own, moments - with_it)[0] for own, with_it in products]
     linear = np.vstack([design[fold] @ slope for fold, slope in zip(folds, slopes, strict=True)])
     yield linear
 

@@ -51,7 +51,7 @@ def scan(loss: LossFunction, ordered: np.ndarray, grid: np.ndarray) -> Scan:
         return Scan(close, close)
     audits = out[np.linspace(0, len(out) - 1, _AUDITS + 2).astype(int)[1:-1]]
     seen, values = np.r_[left, audits], np.r_[close[left], outright.curve(grid[audits])]
-    if ((values < lower[seen]) | (values > upper[seen])).any():
+    if not left.size or ((values < lower[seen]) | (values > upper[seen])).any():
         close[out] = outright.curve(grid[out])
         return Scan(close, close)
     return Scan(close, rough)

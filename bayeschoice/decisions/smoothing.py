@@ -18,6 +18,8 @@ _MIN_CELL = 5
 _PENALTY = 4
 #: With fewer cells of draws than this, only a level can be fitted.
 _MIN_CELLS = 3
+#: At a boundary mode, this share of the draws follows a line, unless off by so many errors.
+_END, _END_DOUBT = 0.2, 4.0
 
 
 class Cells:
@@ -41,6 +43,7 @@ class Cells:
         #: Less the log of a cell's width, this is an unbiased estimate of its log density.
         self.log_mass = np.log(mass) + special.digamma(last - first) - np.log(last - first)
         self.centres = (scores[first] + scores[last]) / 2
+        self.ranks = (ranks[first] + ranks[last]) / 2
 
         self.smoothers = self._smoothers(_BANDWIDTHS[0.8 * width <= _BANDWIDTHS])
         self.freedom = np.trace(self.smoothers, axis1=1, axis2=2)
@@ -139,7 +142,11 @@ class HillFit:
 
         scores, centres = self.cells.scores, self.cells.centres
         peak = np.interp(self.mode, self.values, scores)
-        curve, errors = self.curves[self.choice], self.errors[self.choice]
+        curve, errors = self.curves[self.choice].copy(), self.errors[self.choice]
+        if self.mode == self.values[0]:
+            self._straighten(curve, self.cells.ranks, 1)
+        elif self.mode == self.values[-1]:
+            self._straighten(curve, 1 - self.cells.ranks, -1)
         # A thin cell at an end may rise above the rest only by what its noise cannot explain.
         doubt = 2 * np.maximum(errors - 2 * errors.min(), 0)
         curve, precision = np.minimum(curve, (curve - doubt).max()), errors**-2
@@ -150,3 +157,19 @@ class HillFit:
             if len(curve[side])
         ]
         return np.interp(scores, centres, np.concatenate(sides)) - 1e-6 * np.abs(scores - peak)
+
+    def _straighten(self, curve: np.ndarray, ranks: np.ndarray, inward: int) -> None:
+        """Replace an end of the curve by a line in the ranks, if the draws there allow it.
+
+        Normal scores stretch a boundary over many thin cells, whose noise a curve follows. A
+        density that is finite there is nearly straight in the ranks; a pole is not.
+        """
+        end = np.flatnonzero(ranks < _END)[::inward]
+        if len(end) <= _MIN_CELLS:
+            return
+        u, y, weights = ranks[end], self.observed[end], self.cells.effective[end] / self.inflation
+        centred = u - weights @ u / weights.sum()
+        slope = (weights * centred) @ y / (weights @ centred**2)
+        line = weights @ y / weights.sum() + slope * centred
+        if (np.cumsum(weights * (y - line)) ** 2 < _END_DOUBT**2 * np.cumsum(weights)).all():
+            curve[end] += np.minimum(2 - 2 * u / _END, 1) * (line - curve[end])

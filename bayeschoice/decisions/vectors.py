@@ -33,8 +33,7 @@ def league_table(batch: Batch, integer: bool, descending: bool) -> Answers:
     for start in range(0, size, step):
         part = slice(start, start + step)
         ranks[:, part] = ranks_along(batch.rows[:, part].T, 1, descending).T
-    groups = np.array_split(ranks.reshape(batch.draws.shape), -(-elements * size // BLOCK_VALUES))
-    mean, variance, mcse, _ = np.hstack([average(group) for group in groups if len(group)])
+    mean, variance, mcse, _ = average(ranks.reshape(batch.draws.shape))
     if not integer:
         return Answers.of(mean, variance, mcse)
     places = np.argsort(np.argsort(mean, kind="stable")) + 1.0

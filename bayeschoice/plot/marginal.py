@@ -1,5 +1,6 @@
 """One element of a trace, and the outline of its distribution."""
 
+from collections.abc import Hashable
 from dataclasses import dataclass
 from typing import Self
 
@@ -20,10 +21,11 @@ _MOST_BARS = 80
 
 @dataclass(frozen=True)
 class Element:
-    """A single quantity: its row ``label``, its axis ``title``, and its classified draws."""
+    """A single quantity: its row ``label``, axis ``title``, stored ``variable`` and draws."""
 
     label: str
     title: str
+    variable: Hashable | None
     found: Support
     warning: str
 
@@ -38,11 +40,12 @@ class Element:
                 f"{listing(map(repr, labels), 8)}. For many at once, use az.plot_forest."
             )
         [label] = labels
-        name, bracket, rest = label.partition("[")
-        if name in source.dataset.data_vars:
-            name = str(source.dataset[name].attrs.get("column", name))
+        title, name = label, quantities[0].variable
+        if name is not None:
+            column = source.dataset.variables[name].attrs.get("column", name)
+            title = f"{column}{label.removeprefix(str(name))}"
         found = support(one_batch(quantities).draws[0])
-        return cls(label, name + bracket + rest, found, source.warning)
+        return cls(label, title, name, found, source.warning)
 
 
 def window(found: Support, include: list[float], prob: float = 0.95) -> Piece:

@@ -56,7 +56,7 @@ def prior_posterior(
     if not isinstance(what, str):
         raise ValueError("what must be the name of one of the model's variables, as text.")
     element = Element.of(idata, what)
-    name = what if what in model.named_vars else what.partition("[")[0]
+    name = str(element.variable)
     if name not in model.named_vars:
         raise ValueError(f"The model has no {name!r}. It has: {listing(model.named_vars)}.")
     variable = model[name]

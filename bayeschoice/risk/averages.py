@@ -12,7 +12,7 @@ from .experiment import DRAWS, Experiment, Sampling, Score, Target, remarks
 from .integration import INNER, OUTER, Integral, expectation
 from .laws import Finite, Law, as_distribution, draw
 from .rules import Rules, as_rules, losses
-from .simulation import Seed, datasets, summarise
+from .simulation import Seed, datasets, refuse_long_simulation, summarise
 
 #: Building a state's distribution costs far more than drawing from it.
 _DRAWS_PER_STATE, _LEAST_STATES = 50, 500
@@ -89,9 +89,10 @@ def _nested(score: Score, experiment: Experiment, prior: Law) -> tuple[np.ndarra
 def _simulated(
     score: Score, experiment: Experiment, prior: Any, rng: np.random.Generator
 ) -> tuple[np.ndarray, np.ndarray]:
-    averages = []
-    for theta in draw(prior, (max(_LEAST_STATES, experiment.draws // _DRAWS_PER_STATE),), rng):
+    averages, states = [], max(_LEAST_STATES, experiment.draws // _DRAWS_PER_STATE)
+    for theta in draw(prior, (states,), rng):
         x = datasets(experiment.distribution(theta), _DRAWS_PER_STATE, experiment.n, rng)
+        refuse_long_simulation(states * _DRAWS_PER_STATE, x[0].size, rules=1)
         averages.append(score(experiment.truth(theta), x).mean(axis=0))
     value, covariance = summarise(np.array(averages).T)
     return value, np.sqrt(covariance.diagonal())

@@ -9,6 +9,7 @@ import pandas as pd
 
 from ..decisions.expectation import LossFunction
 from ..decisions.losses import as_loss
+from ..limits import refuse_huge
 from ..records import Record
 from .experiment import DRAWS, Experiment, Sampling, Target, as_states, remarks
 from .rules import Rule, RuleLike, Rules, as_rules, losses
@@ -86,6 +87,11 @@ def curve(
     """
     named, (index, states) = as_rules(rules), as_states(theta)
     experiment = Experiment(sampling, target, n, method, draws, error, random_seed)
+    refuse_huge(
+        2 * len(states) * len(named) ** 2,
+        "The covariances of the rules' errors",
+        "Give fewer rules at a time, with the same random_seed.",
+    )
     means = experiment.means(partial(losses, named, as_loss(loss)), states)
     columns = pd.Index([rule.name for rule in named], tupleize_cols=False)
     risk, errors = (pd.DataFrame(x, index, columns) for x in (means.value, means.error))

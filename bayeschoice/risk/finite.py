@@ -19,6 +19,8 @@ type Table = pd.DataFrame | RiskCurves
 #: Risks that differ by less than this share are equal but for rounding.
 TIE = 1e-12
 MOST_RULES = 20_000
+#: States times rules times the fewer of the two. The solver cannot be interrupted.
+MOST_WORK = 15 * 10**7
 _SOLVER = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
 #: An improvement by a mixture, in units of the rules' differences, that is more than solver noise.
 _GAIN = 1e-7
@@ -95,6 +97,7 @@ def minimax(table: Table) -> Minimax:
     frame = as_table(table)
     risks = frame.to_numpy()
     states, rules = risks.shape
+    _refuse_large(states, rules)
     # The value lies between these two, so the solver's tolerances are set against their gap.
     least, most = risks.min(axis=1).max(), risks.max(axis=0).min()
     gap = most - least
@@ -150,6 +153,7 @@ def admissible(table: Table) -> pd.Series:
         if standing[rule]:
             excess = _excess(risks, rule, standing)
             standing[standing] = ~((excess >= 0).all(axis=0) & excess.any(axis=0))
+    _refuse_large(len(risks), standing.sum())
     for rule in np.flatnonzero(standing).tolist():
         standing[rule] = not _beaten_by_mixture(_excess(risks, rule, standing))
     return pd.Series(standing, frame.columns, name="admissible")
@@ -269,6 +273,14 @@ def _aligned(weights: Any, labels: pd.Index, name: str, kind: str) -> np.ndarray
     if len(given) != len(labels):
         raise ValueError(f"{name} has {len(given)} entries, but there are {len(labels)} {kind}s.")
     return given.to_numpy()
+
+
+def _refuse_large(states: int, rules: int) -> None:
+    if states * rules * min(states, rules) > MOST_WORK:
+        raise ValueError(
+            f"{states:,} states and {rules:,} rules are too many: their product, times the fewer "
+            f"of the two, is over the limit of {MOST_WORK:,}. Use a coarser grid of states."
+        )
 
 
 def _solve(costs: np.ndarray, **constraints: Any) -> OptimizeResult:

@@ -12,6 +12,8 @@ from ..decisions.montecarlo import MAX_K, heaviness
 from .laws import Curve, draw
 
 MOST_DRAWS = 10**7
+#: For one state: the numbers simulated, and the losses kept, which are draws times rules.
+MOST_SIMULATED, MOST_LOSSES = 10**10, 10**8
 _PILOT_DRAWS = 20_000
 #: A batch stays in the processor's cache. Batches are kept for the next state up to 160 MB.
 _BATCH_VALUES, _LEAST_BATCH, _KEPT_VALUES = 2**15, 8, 2 * 10**7
@@ -71,6 +73,20 @@ def datasets(distribution: Any, count: int, n: int | None, rng: np.random.Genera
     return values.reshape(*size, *values.shape[1:])
 
 
+def refuse_long_simulation(draws: int, width: int, rules: int) -> None:
+    """``width`` is the count of numbers in one data set."""
+    if draws * width > MOST_SIMULATED:
+        raise ValueError(
+            f"{draws:,} data sets of {width:,} numbers are over the limit of {MOST_SIMULATED:,} "
+            "numbers. Give the distribution of a sufficient statistic, or take fewer draws."
+        )
+    if draws * rules > MOST_LOSSES:
+        raise ValueError(
+            f"{draws:,} data sets for {rules:,} rules are over the limit of {MOST_LOSSES:,} "
+            "losses. Take fewer draws, or fewer rules at a time with the same random_seed."
+        )
+
+
 class Stream:
     """Numbered batches of data sets. A batch has the same seed at every state.
 
@@ -94,8 +110,9 @@ class Stream:
         rows = max(_LEAST_BATCH, _BATCH_VALUES // max(width, 1))
         source = self._source(distribution)
         wanted = draws if error is None else _PILOT_DRAWS
-        parts: list[np.ndarray] = []
+        parts = [function(source(0, rows)).T]
         while True:
+            refuse_long_simulation(wanted, width, len(parts[0]))
             for index in range(len(parts), math.ceil(wanted / rows)):
                 parts.append(function(source(index, rows)).T)
             values = np.concatenate(parts, axis=1)[:, : draws if error is None else None]

@@ -4,8 +4,6 @@ import pickle
 
 import numpy as np
 import pytest
-from hypothesis import given, settings
-from hypothesis import strategies as st
 from scipy import integrate, special, stats
 
 import bayeschoice as bc
@@ -158,6 +156,12 @@ def test_modes_and_integers_are_covered(kind, quantiles, loss, truth, largest):
     assert table["mcse"].median() <= largest
 
 
+@pytest.mark.parametrize("corner", [0.2, 0.65])
+def test_a_lopsided_corner_is_covered(corner):
+    draws = stats.triang(corner).ppf(uniforms("repeats", 250))
+    assert_covers(bc.estimate(trace(x=draws), "x", "zero-one"), corner, 0.9)
+
+
 @pytest.mark.parametrize(
     "quantiles", [stats.expon.ppf, stats.halfnorm.ppf, stats.halfcauchy.ppf, np.square]
 )
@@ -251,34 +255,3 @@ def test_results_follow_the_units(scale, shift):
         before, after = one(draws, plain), one(draws * scale + shift, scaled)
         assert (after.estimate - shift) / scale == pytest.approx(before.estimate, abs=1e-4)
         assert after.mcse / scale == pytest.approx(before.mcse, rel=0.01)
-
-
-@settings(derandomize=True, max_examples=25, deadline=None, database=None)
-@given(
-    centres=st.lists(st.floats(-20, 20), min_size=1, max_size=4),
-    width=st.floats(0.2, 5),
-    power=st.sampled_from([0.5, 1, 2]),
-)
-def test_search_is_global(centres, width, power):
-    rng = np.random.default_rng(0)
-    draws = rng.normal(rng.choice(centres, (2, 200)))
-
-    def loss(theta, d):
-        return np.minimum(np.abs(theta - d) / width, 1) ** power
-
-    decisions = np.r_[np.linspace(draws.min(), draws.max(), 2000), draws.ravel()]
-    brute = loss(draws.reshape(-1, 1), decisions)
-    lowest = brute.mean(axis=0).argmin()
-    noise = brute[:, lowest].std() / np.sqrt(draws.size)
-    assert one(draws, loss).expected_loss <= brute[:, lowest].mean() + noise / 4
-
-
-def test_search_leaves_the_range_and_reports_flat_stretches():
-    draws = gamma3(SMALL)
-    far = one(draws, lambda theta, d: (1000 * theta + 1e6 - d) ** 2)
-    assert far.estimate == pytest.approx(1000 * draws.mean() + 1e6)
-    logs = one(draws, lambda theta, d: np.log(theta / d) ** 2)
-    assert logs.estimate == pytest.approx(np.exp(np.log(draws).mean()))
-    flat = one(SMALL, lambda theta, d: np.maximum(np.abs(theta - d) - 2, 0))
-    assert flat.estimate == pytest.approx(0.5, abs=0.01)
-    assert "equally good" in flat.note

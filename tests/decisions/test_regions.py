@@ -100,7 +100,14 @@ def test_density_is_right_up_to_a_boundary():
     np.testing.assert_allclose(estimate(x), stats.expon.pdf(x), rtol=0.06)
 
 
-def test_a_flat_boundary_has_no_spike():
-    draws = np.abs(special.ndtri(uniforms("repeats", runs=60)))
+@pytest.mark.parametrize("law", [stats.halfnorm, stats.expon])
+def test_a_finite_boundary_has_no_spike(law):
+    draws = law.ppf(uniforms(runs=200))
     peaks = [density(support(run)).heights.max() for run in np.moveaxis(draws, 2, 0)]
-    assert np.quantile(peaks, 0.9) < 1.2 * stats.halfnorm.pdf(0)
+    # A line through the last 800 draws has a relative error of 2 / sqrt(800) at its end.
+    assert np.abs(np.log(peaks / law.pdf(0))).max() < 4 * 2 / np.sqrt(800)
+
+
+def test_a_pole_is_not_flattened():
+    x = np.array([1e-4, 1e-2, 0.5])
+    np.testing.assert_allclose(density(support(uniforms() ** 2))(x), 0.5 / np.sqrt(x), rtol=0.4)

@@ -4,6 +4,7 @@ import subprocess
 import sys
 import tracemalloc
 
+import arviz_base
 import arviz_stats
 import numpy as np
 import pandas as pd
@@ -60,6 +61,54 @@ def test_other_layouts(idata):
     assert len(bc.estimate(posterior.sel(chain=0))) == len(whole)
 
 
+def test_names_as_bambi_and_cmdstan_write_them():
+    u = uniforms(runs=12, length=200)
+    names = ["1|group_sigma", "C(x)[a]", "1|group", 'C(x, levels=["a"])', "theta", "n"]
+    arrays = [u[..., 0], u[..., 1], u[..., 2:4], u[..., 4:6], u[..., 6:10].reshape(4, -1, 2, 2)]
+    idata = arviz_base.from_dict(
+        {"posterior": dict(zip(names, [*arrays, np.floor(5 * u[..., 10:] ** 2)], strict=True))},
+        dims={"1|group": ["group__factor_dim"]},
+        coords={"group__factor_dim": ["a[1]", "b, c"]},
+        index_origin=1,
+    )
+    whole, regions = bc.estimate(idata), bc.hpd(idata, names)
+    assert list(whole.index) == list(arviz_stats.summary(idata, kind="stats").index)
+    np.testing.assert_allclose(whole["estimate"][:10], u[..., :10].mean(axis=(0, 1)))
+    for label in whole.index:
+        pd.testing.assert_frame_equal(bc.estimate(idata, label), whole.loc[[label]])
+        pd.testing.assert_frame_equal(bc.hpd(idata, label), regions.loc[[label]])
+    assert bc.estimate(idata, "n[2]", "zero-one")["estimate"].item() == 0
+    actions = {"stay": 0.5, "go": lambda p: p[names[3]].isel({f"{names[3]}_dim_0": 0})}
+    worth = bc.value_of_information(idata, actions, names[3])
+    assert worth.value == worth.evpi
+
+
+@pytest.mark.filterwarnings("ignore:Duplicate dimension")
+def test_odd_dimensions():
+    u = uniforms(runs=4, length=200)
+    variables = {
+        "cov": (("chain", "draw", "axis", "axis"), u.reshape(4, -1, 2, 2)),
+        "twins": (("name", "draw", "chain"), u.T[:2]),
+        "step": ("draw", np.ones(200)),
+    }
+    posterior = xr.Dataset(variables, {"axis": ["x", "y"], "name": ["A", "A"]})
+    table = bc.estimate(posterior)
+    assert list(table.index[[1, 4, 5]]) == ["cov[x, y]", "twins[A]", "twins[A]"]
+    np.testing.assert_allclose(table["estimate"], u.mean(axis=(0, 1))[[0, 1, 2, 3, 0, 1]])
+    for same in bc.estimate(posterior, "twins[A]"), bc.estimate(posterior["twins"]):
+        pd.testing.assert_frame_equal(same, table.iloc[4:])
+
+
+def test_a_variable_that_was_never_assigned_does_not_stop_a_study():
+    u = uniforms()
+    actions = {"stay": 0.5, "go": lambda p: p["x"]}
+    values = [
+        bc.value_of_information(t, actions, lambda p, rng: rng.normal(p["x"]), random_seed=1).value
+        for t in (trace(x=u), trace(x=u, unassigned=u * np.nan))
+    ]
+    assert values[0] == values[1]
+
+
 def test_marks_and_notes_survive_saving(idata, tmp_path):
     idata["posterior"].attrs[WARNING] = "R-hat is 1.4"
     record_notes(idata["posterior"]["theta"], {"theta[A]": "not identified", EVERY_ELEMENT: "all"})
@@ -102,6 +151,9 @@ def test_marks_and_notes_survive_saving(idata, tmp_path):
         (lambda t: bc.estimate(t, "mu", losses.Ranks()), "need a vector"),
         (lambda t: bc.estimate(t, loss=losses.Ranks()), "Say which"),
         (lambda t: bc.estimate(trace(x=np.ones((1, 9, 201))), "x", losses.Joint(max)), "most 200"),
+        (lambda t: bc.estimate(trace(x=np.broadcast_to(1, (4, 10**9)))), "20,000,000. Thin"),
+        (lambda t: bc.decide(t, dict.fromkeys(range(200_000), 1)), "100,000,000. Thin"),
+        (lambda t: losses.Quadratic(np.broadcast_to(1.0, (10**5, 10**5))), "limit of 5,000"),
         (lambda t: bc.hpd(t, "mu", prob=95), "0.95"),
         (lambda t: bc.hypothesis(t, lambda p: p["mu"]), "boolean"),
         (lambda t: bc.hypothesis(t, lambda p: p["theta"] > 0), ".all"),

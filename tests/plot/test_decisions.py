@@ -60,6 +60,17 @@ def test_an_atom_takes_its_mass_from_the_density():
     assert np.trapezoid(y, x) == pytest.approx(0.75, abs=0.02)
 
 
+def test_a_pole_runs_out_of_the_frame():
+    ax = bc.plot.posterior(trace(even_draws(stats.beta(0.5, 1))), "x")
+    assert ax.get_ylim()[1] < 200 < ax.lines[0].get_ydata().max()
+
+
+def test_a_second_posterior_leaves_room_for_the_first():
+    ax = bc.plot.posterior(trace(even_draws(stats.norm(0, 0.1), 400)), "x", [])
+    bc.plot.posterior(trace(even_draws(stats.norm, 400)), "x", [], ax=ax)
+    assert ax.get_ylim()[1] > stats.norm(0, 0.1).pdf(0)
+
+
 def test_a_rare_outcome_is_in_view():
     ax = bc.plot.posterior(trace(even_draws(stats.bernoulli(0.97))), "x")
     assert [bar.get_height() for bar in ax.containers[0]] == pytest.approx([0.03, 0.97])

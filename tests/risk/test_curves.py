@@ -222,3 +222,22 @@ def test_bayes_risk_by_each_route():
 def test_bad_input_names_the_cause(options, message):
     with pytest.raises(ValueError, match=message):
         bc.risk.curve(**{"rules": same, "sampling": stats.norm, "theta": [1.0], **options})
+
+
+def test_states_are_always_named():
+    grids = [[0, 1], {"low": 0}, np.zeros((1, 2)), pd.Series([0], pd.Index(["a"], name="case"))]
+    tables = [bc.risk.curve(1.0, stats.norm, grid, draws=1000).risk for grid in grids]
+    assert [table.index.name for table in tables] == ["theta", "state", "state", "case"]
+
+
+@pytest.mark.parametrize(
+    ("rules", "states", "options", "message"),
+    [
+        (1, 1, {"n": 200_000}, "sufficient statistic"),
+        (20, 1, {"method": "simulation", "draws": 10**7}, "100,000,000 losses"),
+        (5000, 100, {}, "fewer rules at a time"),
+    ],
+)
+def test_limits(rules, states, options, message):
+    with pytest.raises(ValueError, match=message):
+        bc.risk.curve(dict.fromkeys(range(rules), 0), stats.norm, range(states), **options)

@@ -106,3 +106,9 @@ def test_bad_tables(function, table, message):
 def test_bad_weights(prior, message):
     with pytest.raises(ValueError, match=message):
         bc.risk.bayes_rule(TABLE, prior)
+
+
+@pytest.mark.parametrize("function", [bc.risk.minimax, bc.risk.admissible])
+def test_too_large_a_programme_is_refused(function):
+    with pytest.raises(ValueError, match="coarser grid"):
+        function(pd.DataFrame(np.eye(540)))
