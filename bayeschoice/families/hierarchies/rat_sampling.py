@@ -3,11 +3,10 @@
 import numpy as np
 from scipy.special import softmax
 
-from bayeschoice.families.hierarchies import block_moves
 from bayeschoice.families.hierarchies.scales import NormalScores, axes_of
 from bayeschoice.family import Values
 from bayeschoice.graphs.tape import value_of
-from bayeschoice.sampling import importance
+from bayeschoice.sampling import ensemble, importance
 from bayeschoice.sampling.job import Job, Run
 from bayeschoice.sampling.modes import Mode, find_modes, that_matter
 
@@ -69,7 +68,7 @@ def by_importance(job: Job, exchangeable: bool) -> Run | None:
         # Levels that may merge or empty have a funnel that the proposal would miss.
         gaps = axes_of(job, ("mu_delta",))[1:]
         vague = (np.diag(modes[0].covariance)[gaps] > _CLEAR_GAP**2).any()
-        if vague and block_moves.affordable(target):
+        if vague and ensemble.affordable(target):
             return None
     return importance.run(job, modes, target)
 
@@ -77,7 +76,7 @@ def by_importance(job: Job, exchangeable: bool) -> Run | None:
 def by_ensemble(job: Job, exchangeable: bool) -> Run | None:
     modes, target = _coordinates(job, exchangeable)
     awkward = axes_of(job, ("mu_delta", "tau_delta", "weights"))
-    return block_moves.run(job, modes, target, awkward)
+    return ensemble.run(job, modes, target, awkward)
 
 
 def _coordinates(job: Job, exchangeable: bool) -> tuple[list[Mode], importance.Density]:

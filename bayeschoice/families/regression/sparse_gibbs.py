@@ -174,7 +174,7 @@ class _Walkers:
             prior[:-1, -1] = pull[inside]
             sloping = len(prior) * inside.all()  # rows of the data that begin with zeros
             data = self._triangle[:, columns] / scale
-            found.append(dtpqrt(sloping, min(8, len(prior)), prior, data, True, True)[0])
+            found.append(dtpqrt(sloping, min(16, len(prior)), prior, data, True, True)[0])
         return found
 
     def _move_sigma_alone(self, factors: list[np.ndarray]) -> list[np.ndarray]:
