@@ -72,9 +72,8 @@ def test_known_fates_give_beta_posteriors_under_a_prior_and_a_potential():
         data, "h", None, "~time", priors={"phi": pm.Beta.dist(2, 0.7), "p": 1}
     )
     pm.Potential("one more death", pm.math.log(1 - model["phi"]).sum(), model=model)
-    posterior = bc.sample(model, random_seed=1)["posterior"]
+    posterior = bc.sample(model, random_seed=1, method="hmc")["posterior"]
     a, b = 2 + lived, 1.7 + died
-    assert posterior.attrs["method"] == "hmc"
     assert_mean(posterior["phi"], a / (a + b))
     assert_mean((posterior["phi"] - a / (a + b)) ** 2, a * b / (a + b) ** 2 / (a + b + 1))
 
@@ -86,11 +85,13 @@ def test_the_two_samplers_agree_on_sparse_data():
         assert_same_distribution(first["posterior"][name], second["posterior"][name])
 
 
-@pytest.mark.parametrize("study", [(25, 20, 0.6, 0.3), (25, 400, 0.8, 0.6)])
-def test_many_occasions_pass_without_nuts(study):
+@pytest.mark.parametrize(
+    ("study", "method"), [((25, 20, 0.6, 0.3), "hmc"), ((25, 1000, 0.7, 0.7), "importance")]
+)
+def test_many_occasions_pass_without_nuts(study, method):
     idata = bc.sample(by_time(simulated(*study)), random_seed=1)
     assert_passed(idata)
-    assert idata["posterior"].attrs["method"] == "hmc"
+    assert idata["posterior"].attrs["method"] == method
 
 
 def test_any_size_of_trace_and_the_same_draws_for_a_seed():

@@ -14,15 +14,14 @@ from bayeschoice.graphs.ops import SimulatedVariable, subgraph
 from .effects import logistic
 
 
-def cells_of(name: str, values: Mapping[str, Any]) -> Any:
-    """What a design's index points into: the parameter, or a value for each row of a regression."""
-    matrix = values.get(f"{name}_matrix")
-    return values[name] if matrix is None else logistic(name, values, matrix)
-
-
 def step_rates(values: Mapping[str, Any], timed: bool = True) -> tuple[Any, Any, Any]:
     """Survival, movement and capture for each kind of step, from parameters and a design."""
-    phi, p = (cells_of(name, values).flatten() for name in ("phi", "p"))
+    phi, p = (
+        logistic(name, values, values[f"{name}_matrix"])
+        if f"{name}_matrix" in values
+        else values[name].flatten()
+        for name in ("phi", "p")
+    )
     survival = phi[values["phi_index"]]
     if timed:
         survival **= values["length"][:, None]

@@ -1,14 +1,16 @@
 """The derivatives of the m-array's log likelihood in survival, capture and movement."""
 
-from collections.abc import Mapping
-
-import numba
 import numpy as np
 from scipy.sparse import csr_array
+from scipy.special import expit
 
 from bayeschoice.data.histories import distinct_rows
+from bayeschoice.family import Values
+from bayeschoice.graphs.ops import compiled
 
 from .study import Releases, Study
+
+_OPERATIONS_AT_ONCE = 2**21
 
 
 class Score:
@@ -19,7 +21,7 @@ class Score:
     """
 
     def __init__(self, study: Study, releases: Releases) -> None:
-        self._design, sites, steps = study.design, study.sites, study.steps.shape[1]
+        sites, steps = study.sites, study.steps.shape[1]
         never, stop = releases.end > steps, np.minimum(releases.end, steps)
         stretch, nodes = np.where(never, sites, releases.destination), sites + 1
         levels = [np.zeros((nodes, 3), np.intp)]
@@ -31,14 +33,37 @@ class Score:
             levels.append(links[examples])
             stretch[own], nodes = nodes + found, nodes + len(examples)
         self._links = np.ascontiguousarray(np.concatenate(levels), np.intp)
+        kinds, self._links[:, 1] = np.unique(self._links[:, 1], return_inverse=True)
+        self._design = _of_kinds(study.design, kinds)
         self._counts = np.zeros((nodes, sites))
         np.add.at(self._counts, (stretch, releases.origin), releases.animals)
         self._sums: dict[str, csr_array] = {}
         #: Operations for one point.
-        self.cost = float((nodes + 10 * len(study.design["length"])) * sites**2)
+        self.cost = float((nodes + 10 * len(kinds)) * sites**2)
 
-    def __call__(self, cells: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
-        """From flat cells shaped (cell, count), the derivative in each."""
+    def __call__(self, parameters: Values) -> dict[str, np.ndarray]:
+        """From flat parameters shaped (element, count), the derivative in each."""
+        count = next(iter(parameters.values())).shape[1]
+        step = max(1, int(_OPERATIONS_AT_ONCE / self.cost))
+        parts = [
+            self._by_parameter({name: x[:, i : i + step] for name, x in parameters.items()})
+            for i in range(0, count, step)
+        ]
+        return {name: np.hstack([part[name] for part in parts]) for name in parameters}
+
+    def _by_parameter(self, values: Values) -> dict[str, np.ndarray]:
+        matrices = {x: self._design[f"{x}_matrix"] for x in ("phi", "p") if x not in values}
+        cells = dict(values)
+        for name, matrix in matrices.items():
+            cells[name] = expit(values[f"{name}_intercept"] + matrix @ values[f"{name}_beta"])
+        slopes = self._by_cell(cells)
+        for name, matrix in matrices.items():
+            by_logit = slopes[name] * cells[name] * (1 - cells[name])
+            slopes[f"{name}_intercept"] = by_logit.sum(axis=0, keepdims=True)
+            slopes[f"{name}_beta"] = matrix.T @ by_logit
+        return slopes
+
+    def _by_cell(self, cells: Values) -> dict[str, np.ndarray]:
         design, sites, count = self._design, self._counts.shape[1], cells["p"].shape[1]
         length, sampled = design["length"][:, None, None], design["sampled"][:, None, None]
         phi = cells["phi"][design["phi_index"]]
@@ -51,13 +76,14 @@ class Score:
         slopes = [np.zeros(x.shape) for x in rates]
         chances, pulls = np.zeros((2, len(self._links), sites, count))
         chances[:sites], chances[sites] = np.eye(sites)[..., None], 1
-        _sweep(self._links, self._counts, *rates, *slopes, chances, pulls)
+        compiled(_sweep)(self._links, self._counts, *rates, *slopes, chances, pulls)
         if survival is not phi:
             slopes[0] *= length * phi ** (length - 1)
         slopes[1] *= sampled
         return {
             name: self._summed(name, slope, cells[name])
-            for name, slope in zip(cells, slopes, strict=False)
+            for name, slope in zip(("phi", "p", "psi"), slopes, strict=True)
+            if name in cells
         }
 
     def _summed(self, name: str, slopes: np.ndarray, cells: np.ndarray) -> np.ndarray:
@@ -70,7 +96,16 @@ class Score:
         return (self._sums[name] @ slopes).reshape(cells.shape)
 
 
-@numba.njit(error_model="numpy")
+def _of_kinds(design: Values, kinds: np.ndarray) -> Values:
+    """The design without the steps that no animal takes, such as those before its marking."""
+    kept = {name: x[kinds] for name, x in design.items() if not name.endswith("_matrix")}
+    for name in ("phi", "p"):
+        if (matrix := design.get(f"{name}_matrix")) is not None:
+            rows, kept[f"{name}_index"] = np.unique(kept[f"{name}_index"], return_inverse=True)
+            kept[f"{name}_matrix"] = matrix[rows]
+    return kept
+
+
 def _sweep(
     links: np.ndarray, counts: np.ndarray, f: np.ndarray, p: np.ndarray, psi: np.ndarray,
     by_f: np.ndarray, by_p: np.ndarray, by_psi: np.ndarray, chances: np.ndarray, pulls: np.ndarray,
