@@ -107,7 +107,7 @@ def test_overlapping_levels_against_weighted_prior_draws():
         weights *= (shares * stats.norm.pdf(estimate, mu, np.sqrt(tau**2 + variance))).sum(axis=1)
     weights /= weights.sum()
     for name, values in {"mu_delta": mu, "tau_delta": tau, "weights": shares}.items():
-        for cut in np.quantile(posterior[name], [0.05, 0.5, 0.95], axis=(0, 1)):
+        for cut in np.quantile(posterior[name], [0.02, 0.5, 0.98], axis=(0, 1)):
             below = weights @ (values <= cut)
             error = np.sqrt(weights**2 @ ((values <= cut) - below) ** 2)
             assert_mean(posterior[name] <= cut, below, error)
