@@ -12,7 +12,7 @@ import numpy as np
 TIMES = {}
 
 
-def _now():
+def cpu_and_wall():
     """CPU seconds of this process and its finished children, and wall seconds."""
     children = resource.getrusage(resource.RUSAGE_CHILDREN)
     cpu = time.process_time() + children.ru_utime + children.ru_stime
@@ -21,9 +21,9 @@ def _now():
 
 @contextmanager
 def timed(stage):
-    start = _now()
+    start = cpu_and_wall()
     yield
-    TIMES[stage] = _now() - start
+    TIMES[stage] = cpu_and_wall() - start
 
 
 def read_json(path):

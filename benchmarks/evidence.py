@@ -2,7 +2,8 @@
 
 Run ``python -m benchmarks.evidence``. Times are CPU seconds on one thread. The first call includes
 preparing or compiling the model; the others are medians. The error is the standard deviation of
-the log evidence over the runs, each run of SMC being one chain of its default 2,000 particles.
+the log evidence over the runs, each run of SMC being one chain, by default of 2,000 particles.
+SMC runs on the factory's own model, except for the autoregression, which it gets in plain PyTensor.
 """
 
 import argparse
@@ -10,6 +11,7 @@ import logging
 import os
 import time
 import warnings
+from functools import partial
 
 for _library in ("OMP", "OPENBLAS", "MKL"):
     os.environ.setdefault(f"{_library}_NUM_THREADS", "1")
@@ -28,7 +30,22 @@ def galaxy():
 
 
 def autoregression():
-    return bc.ar(bc.datasets.load("lake_huron"), "level", p=2)
+    priors = {"mu": pm.Normal.dist(579, 5), "sigma": pm.HalfNormal.dist(3)}
+    return bc.ar(bc.datasets.load("lake_huron"), "level", p=2, priors=priors)
+
+
+def autoregression_by_hand():
+    """The same priors and exact likelihood."""
+    y = bc.datasets.load("lake_huron")["level"].to_numpy()
+    with pm.Model() as model:
+        mu, sigma = pm.Normal("mu", 579, 5), pm.HalfNormal("sigma", 3)
+        a, b = pm.Uniform("a", -1, 1), pm.Uniform("b", -1, 1)
+        second = sigma / pm.math.sqrt(1 - b**2)
+        pm.Normal("first", mu, second / pm.math.sqrt(1 - a**2), observed=y[0])
+        pm.Normal("second", mu + a * (y[0] - mu), second, observed=y[1])
+        mean = mu + a * (1 - b) * (y[1:-1] - mu) + b * (y[:-2] - mu)
+        pm.Normal("rest", mean, sigma, observed=y[2:])
+    return model
 
 
 def schools():
@@ -36,14 +53,16 @@ def schools():
 
 
 MODELS = {"galaxy": galaxy, "ar": autoregression, "schools": schools}
+BY_HAND = {"ar": autoregression_by_hand}
 
 
 def ours(model, seed):
     return bc.evidence(model, random_seed=seed, progressbar=False).log
 
 
-def smc(model, seed):
+def smc(particles, model, seed):
     trace = pm.sample_smc(
+        particles,
         model=model,
         chains=1,
         cores=1,
@@ -61,10 +80,11 @@ def clocked(function, *arguments):
     return result, time.process_time() - start
 
 
-def time_evidence(name, runs):
+def time_evidence(name, runs, particles):
     ratios = []
-    for method in (ours, smc):
-        results = [clocked(method, MODELS[name](), seed) for seed in range(runs)]
+    theirs = partial(smc, particles), BY_HAND.get(name, MODELS[name])
+    for method, build in (ours, MODELS[name]), theirs:
+        results = [clocked(method, build(), seed) for seed in range(runs)]
         logs, (first, *later) = zip(*results, strict=True)
         ratios.append(np.array([first, np.median(later)]))
         print(
@@ -101,6 +121,7 @@ def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--models", nargs="*", choices=MODELS, default=list(MODELS))
     parser.add_argument("--runs", type=int, default=8, help="at least 2")
+    parser.add_argument("--particles", type=int, default=2000)
     options = parser.parse_args()
     logging.getLogger("pymc").setLevel(logging.ERROR)
     warnings.filterwarnings("ignore", module="pymc|pytensor")
@@ -108,7 +129,7 @@ def main():
         getattr(bc, name)  # imports are not timed
     print("| model | method | first | repeat | log evidence | error |\n" + "| --- " * 6 + "|")
     for name in options.models:
-        time_evidence(name, options.runs)
+        time_evidence(name, options.runs, options.particles)
     time_enumeration()
 
 

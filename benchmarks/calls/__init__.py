@@ -1,0 +1,1 @@
+"""The time that every public call takes."""
