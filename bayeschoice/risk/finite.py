@@ -8,7 +8,9 @@ from typing import Any
 import numpy as np
 import pandas as pd
 from scipy.optimize import OptimizeResult, linprog
+from scipy.special import softmax
 
+from ..blocks import blocks
 from ..data.columns import choices, column, numbers
 from ..records import Record
 from .curves import RiskCurves
@@ -24,6 +26,7 @@ MOST_WORK = 15 * 10**7
 _SOLVER = {"primal_feasibility_tolerance": 1e-10, "dual_feasibility_tolerance": 1e-10}
 #: An improvement by a mixture, in units of the rules' differences, that is more than solver noise.
 _GAIN = 1e-7
+_TURNS, _CLEAR = 1000, 1e-4
 
 
 @dataclass(frozen=True, repr=False, eq=False)
@@ -154,9 +157,38 @@ def admissible(table: Table) -> pd.Series:
             excess = _excess(risks, rule, standing)
             standing[standing] = ~((excess >= 0).all(axis=0) & excess.any(axis=0))
     _refuse_large(len(risks), standing.sum())
-    for rule in np.flatnonzero(standing).tolist():
+    places = np.flatnonzero(standing)
+    bayes, beaten = _clear_cases(risks[:, standing].T)
+    standing[places[beaten]] = False
+    for rule in places[~(bayes | beaten)].tolist():
         standing[rule] = not _beaten_by_mixture(_excess(risks, rule, standing))
     return pd.Series(standing, frame.columns, name="admissible")
+
+
+def _clear_cases(rules: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """Which rows are clearly Bayes under a positive prior, and which clearly beaten by a mixture.
+
+    Each rule's prior leans towards the states where it beats its best rival, and the rivals met on
+    the way make the mixture. Either finding is a proof, so only the rest need a linear programme.
+    """
+    bayes, beaten = np.zeros((2, len(rules)), bool)
+    units = np.maximum(rules.std(axis=0), 1e-3 * np.abs(rules).max(axis=0)) + 1e-300
+    rules = rules / units
+    for block in blocks(len(rules), len(rules), 2**20):
+        open_ = np.arange(block.start, block.stop)
+        lean = np.zeros(rules[open_].shape)
+        for turn in range(_TURNS):
+            prior = softmax(lean * 3 / np.sqrt(turn + 1), axis=1).clip(_CLEAR)
+            averages, own = prior @ rules.T, (np.arange(len(open_)), open_)
+            mine, averages[own] = averages[own], np.inf
+            rival = averages.argmin(axis=1)
+            lean += rules[rival] - rules[open_]
+            bayes[open_] = mine < averages[own[0], rival] - _CLEAR
+            beaten[open_] = lean.max(axis=1) < -_CLEAR
+            if not (left := ~(bayes[open_] | beaten[open_])).any():
+                break
+            open_, lean = open_[left], lean[left]
+    return bayes, beaten
 
 
 def _excess(risks: np.ndarray, rule: int, rivals: np.ndarray) -> np.ndarray:

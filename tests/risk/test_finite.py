@@ -8,6 +8,7 @@ from hypothesis import given, settings
 from hypothesis import strategies as st
 from hypothesis.extra.numpy import arrays
 from numpy.testing import assert_allclose
+from scipy.spatial import ConvexHull
 
 import bayeschoice as bc
 
@@ -112,3 +113,13 @@ def test_bad_weights(prior, message):
 def test_too_large_a_programme_is_refused(function):
     with pytest.raises(ValueError, match="coarser grid"):
         function(pd.DataFrame(np.eye(540)))
+
+
+def test_admissibility_of_many_rules_against_their_convex_hull():
+    risks = 1 + np.random.default_rng(1).normal(size=(4, 300)) ** 2
+    # With each rule also moved far up every axis, the hull's low corners are the admissible ones.
+    raised = [risks.T + 1e4 * axis for axis in np.eye(4)]
+    corners = ConvexHull(np.vstack([risks.T, *raised])).vertices
+    assert np.flatnonzero(bc.risk.admissible(pd.DataFrame(risks))).tolist() == [
+        corner for corner in sorted(corners) if corner < 300
+    ]
