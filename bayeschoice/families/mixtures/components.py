@@ -1,14 +1,14 @@
 """Arrays of mixture parameters, and the data in the standard units that the samplers work in."""
 
-from collections.abc import Iterator, Mapping
+from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Any, NamedTuple
 
 import numpy as np
 
+from bayeschoice.blocks import blocks
+
 NAMES = ("weights", "mu", "sigma")
-#: Numbers in one working array: about what the processor's cache holds.
-BLOCK = 2**16
 #: exp is slow where it underflows, and a term this far below the largest adds nothing.
 _FAINT = -300.0
 _DEFAULT_WIDTH = 2.5
@@ -73,12 +73,6 @@ class Components(NamedTuple):
             top = terms.max(axis=0)
             terms -= top
             return np.exp(np.maximum(terms, _FAINT, out=terms), out=terms), top
-
-
-def blocks(count: int, width: int) -> Iterator[slice]:
-    """Cut ``count`` rows of ``width`` numbers into blocks of bounded size."""
-    step = max(1, BLOCK // max(width, 1))
-    return (slice(start, start + step) for start in range(0, count, step))
 
 
 @dataclass(frozen=True)

@@ -10,8 +10,8 @@ import pymc as pm
 from numpy.typing import ArrayLike
 from scipy.special import gammaln, logsumexp
 
+from bayeschoice.blocks import blocks
 from bayeschoice.families.mixtures.access import mixture_of
-from bayeschoice.families.mixtures.components import blocks
 from bayeschoice.model import standing_of
 from bayeschoice.records import Record
 
@@ -146,7 +146,7 @@ def _updates(family: "NormalMixture", y: np.ndarray) -> Iterator[_Updated]:
     count, total = k**n, prior.alpha.sum()
     nu, s2 = -prior.power, 2 * prior.wall
     for block in blocks(count, n * k):
-        digits = np.arange(*block.indices(count))[:, None] // k ** np.arange(n) % k
+        digits = np.arange(block.start, block.stop)[:, None] // k ** np.arange(n) % k
         owners = (digits[:, None] == np.arange(k)[:, None]).astype(float)
         sizes = owners.sum(axis=2)
         n0 = prior.n0 + sizes
@@ -161,7 +161,6 @@ def _updates(family: "NormalMixture", y: np.ndarray) -> Iterator[_Updated]:
         new_nu, new_s2 = nu + sizes, s2 + squares
         scales = gammaln(new_nu / 2) - gammaln(nu / 2)
         scales += (nu * np.log(s2) - new_nu * np.log(new_s2)) / 2
-        log_weight += (scales[:, 0] if family.shared else scales.sum(axis=1)) - n / 2 * np.log(
-            np.pi
-        )
+        log_weight += scales[:, 0] if family.shared else scales.sum(axis=1)
+        log_weight -= n / 2 * np.log(np.pi)
         yield _Updated(owners, log_weight, weights, mean, n0, new_nu, new_s2)

@@ -4,7 +4,8 @@ import numpy as np
 import xarray as xr
 from scipy.optimize import linear_sum_assignment
 
-from bayeschoice.families.mixtures.components import NAMES, Components, Observations, blocks
+from bayeschoice.blocks import blocks
+from bayeschoice.families.mixtures.components import NAMES, Components, Observations
 from bayeschoice.labels import SAMPLE_DIMS
 
 _BINS, _PILOT_DRAWS, _MOST_ROUNDS = 32, 400, 20

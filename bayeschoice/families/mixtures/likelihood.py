@@ -14,7 +14,8 @@ import pytensor.tensor as pt
 from numpy.polynomial import chebyshev
 from pytensor.graph import Apply, Op
 
-from bayeschoice.families.mixtures.components import Components, Observations, blocks
+from bayeschoice.blocks import blocks
+from bayeschoice.families.mixtures.components import Components, Observations
 
 #: The error allowed in a whole log likelihood, beyond the rounding of its sum.
 TOLERANCE, _ROUNDING = 1e-6, 1e-13

@@ -13,9 +13,10 @@ import pandas as pd
 import pymc as pm
 import xarray as xr
 
+from bayeschoice.blocks import blocks
 from bayeschoice.data.columns import choices
 from bayeschoice.families.mixtures.access import mixture_of
-from bayeschoice.families.mixtures.components import Components, Observations, blocks
+from bayeschoice.families.mixtures.components import Components, Observations
 from bayeschoice.families.mixtures.predictive import affordable
 from bayeschoice.prediction import posterior_for
 from bayeschoice.trace import WARNING, SamplingWarning

@@ -8,9 +8,10 @@ import pymc as pm
 import xarray as xr
 from numpy.typing import ArrayLike
 
+from bayeschoice.blocks import blocks
 from bayeschoice.data import columns
 from bayeschoice.families.mixtures.access import mixture_of
-from bayeschoice.families.mixtures.components import Components, blocks
+from bayeschoice.families.mixtures.components import Components
 from bayeschoice.families.mixtures.labels import observed_values, read_components
 from bayeschoice.labels import SAMPLE_DIMS
 from bayeschoice.limits import refuse_huge
