@@ -138,12 +138,14 @@ def test_ar12_on_the_sunspots_agrees_with_a_long_nuts_run():
     y = bc.datasets.load("sunspots_yearly")["sunspots"].to_numpy()
     windows = np.lib.stride_tricks.sliding_window_view(y - y.mean(), 13)[:, ::-1].copy()
     with pm.Model():
-        shift, rho = pm.Normal("shift", 0, 10 * y.std()), pm.Flat("rho", shape=12)
+        shift, rho = pm.Normal("shift", 0, 2.5 * y.std()), pm.Flat("rho", shape=12)
         mean = shift + (windows[:, 1:] - shift) @ rho
         pm.Normal("y", mean, pm.HalfNormal("sigma", 2.5 * y.std()), observed=windows[:, 0])
         long = pm.sample(15_000, chains=4, cores=1, random_seed=1, progressbar=False)["posterior"]
     shift, sigma, rho = (long[name].values for name in ("shift", "sigma", "rho"))
     log_weights = oracles.stationary_start(y[:12] - y.mean() - shift[..., None], sigma, rho)
+    # The regression has a funnel under the default prior of the mean, so that is a weight too.
+    log_weights += (2.5**-2 - 10.0**-2) * (shift / y.std()) ** 2 / 2
     weights = np.exp(log_weights - log_weights.max())[..., None]
     weights /= weights.mean()
 

@@ -12,12 +12,14 @@ import numpy as np
 from bayeschoice.families.series import durbin_levinson
 from bayeschoice.families.series.process import Orders
 from bayeschoice.family import Values
-from bayeschoice.sampling import importance
+from bayeschoice.sampling import ensemble, importance
 from bayeschoice.sampling.job import Job, Run
 from bayeschoice.sampling.modes import Mode
 from bayeschoice.sampling.target import Target
 
 _STEP = 1e-30
+#: Where the two sides' roots may cancel, the ensemble sampler soon becomes the quicker way.
+_EFFORT_ON_RIDGES = 0.2
 
 
 class OnCoefficients:
@@ -62,7 +64,7 @@ class OnCoefficients:
 
 
 def run(job: Job, orders: Orders) -> Run | None:
-    """Importance sampling on the coefficients and, if that fails its checks, as usual."""
+    """Importance sampling on the coefficients and, if that fails with no ridge to blame, as usual."""
     free = [variable.name for variable in job.target.variables]
     blocks = [
         (job.target.block(block.partials), block.sign)
@@ -72,7 +74,11 @@ def run(job: Job, orders: Orders) -> Run | None:
     if not (blocks and job.modes):
         return importance.run(job)
     target = OnCoefficients(job.target, blocks)
+    ridged = orders.ar_degree and orders.ma_degree and ensemble.affordable(job.target)
+    effort = _EFFORT_ON_RIDGES if ridged else 1.0
     can_hand_over, job.can_hand_over = job.can_hand_over, True
-    first = importance.run(job, [target.carried_over(mode) for mode in job.modes], target)
+    first = importance.run(job, [target.carried_over(mode) for mode in job.modes], target, effort)
     job.can_hand_over = can_hand_over
-    return first if first and not first.problems else importance.run(job) or first
+    if (first and not first.problems) or (ridged and can_hand_over):
+        return first
+    return importance.run(job) or first
