@@ -64,7 +64,7 @@ class OnCoefficients:
 
 
 def run(job: Job, orders: Orders) -> Run | None:
-    """Importance sampling on the coefficients and, if that fails with no ridge to blame, as usual."""
+    """Importance sampling on the coefficients; then as usual, unless a ridge may be to blame."""
     free = [variable.name for variable in job.target.variables]
     blocks = [
         (job.target.block(block.partials), block.sign)
