@@ -131,9 +131,12 @@ def best_run(job: Job, method: str) -> Run:
             return run
         runs += [run] if run else []
     if not runs:
+        needs = (
+            f" It needs a mode, no scan, and up to {MOST_BATCH_DIMENSIONS} continuous parameters."
+        )
         raise ValueError(
-            f"Method {method!r} cannot sample this model: use method='auto'. Importance sampling "
-            f"needs a mode, no scan, and at most {MOST_BATCH_DIMENSIONS} continuous parameters."
+            f"Method {method!r} cannot sample this model: use method='auto'."
+            + needs * (method == "importance")
         )
     return max(runs, key=lambda run: run.least_ess)
 

@@ -74,4 +74,24 @@ DESIGNS = [
         {"mu": Law("Normal", 2, mu=0, sigma=4), "sigma": Law("LogNormal", 2, mu=0, sigma=0.4)},
         (10, 500, 3000),
     ),
+    _design(
+        "four, some nearly empty",
+        4,
+        {
+            "weights": Law("Dirichlet", a=[1.0] * 4),
+            "mu": Law("Normal", 4, mu=0, sigma=6),
+            "sigma2": Law("InverseGamma", 4, alpha=3, beta=2),
+        },
+        (6, 80, 30),
+    ),
+    _design(
+        "three, not conjugate, some nearly empty",
+        3,
+        {
+            "weights": Law("Dirichlet", a=[1.0] * 3),
+            "mu": Law("StudentT", 3, nu=5, mu=0, sigma=6),
+            "sigma": Law("LogNormal", 3, mu=0, sigma=0.4),
+        },
+        (6, 200, 50),
+    ),
 ]

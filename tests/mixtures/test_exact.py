@@ -124,3 +124,38 @@ def test_the_enumeration_says_when_it_cannot():
         bc.mixtures.exact_posterior(alike(3, CLUMPS))
     with pytest.raises(ValueError, match="normal_inverse_gamma"):
         bc.mixtures.exact_posterior(bc.normal_mixture(DATA, "x", 2))
+
+
+@pytest.mark.parametrize("equal", [False, True])
+def test_tabulated_priors_against_weighted_draws_from_them(equal):
+    rng, count, y = np.random.default_rng(1), 400_000, DATA["x"].to_numpy()
+    weights = rng.dirichlet([1, 1], count)
+    mu = [-1, 2] + 2 * rng.standard_t(3, (count, 2))
+    variances = rng.uniform(0.2, 6, (count, 1 if equal else 2))
+    terms = stats.norm.pdf(y[:, None, None], mu, np.sqrt(variances))
+    likelihood = (weights * terms).sum(axis=2).prod(axis=0)
+    shares = likelihood / likelihood.sum()
+
+    priors = {"mu": pm.StudentT.dist(3, mu=[-1, 2], sigma=2), "sigma2": pm.Uniform.dist(0.2, 6)}
+    model = bc.normal_mixture(DATA, "x", 2, equal_variances=equal, priors=priors)
+    posterior = bc.sample(model, 4000, random_seed=1, method="gibbs").posterior
+    for draws, values in [
+        (posterior["weights"], weights),
+        (posterior["mu"] < 0, mu < 0),
+        (posterior["sigma2"], variances),
+    ]:
+        mean = shares @ values
+        assert_mean(draws, mean, np.sqrt(shares**2 @ (values - mean) ** 2))
+
+
+@pytest.mark.parametrize(
+    "prior",
+    [
+        lambda: pm.Mixture.dist([0.5, 0.5], [pm.Normal.dist(-3, 1), pm.Normal.dist(3, 1)]),
+        lambda: pm.StudentT.dist(3, mu=50, sigma=0.001),
+    ],
+    ids=["two peaks", "finer than the grid"],
+)
+def test_gibbs_declines_a_prior_that_its_table_cannot_serve(prior):
+    with pytest.raises(ValueError, match="cannot sample"):
+        bc.sample(bc.normal_mixture(DATA, "x", 2, priors={"mu": prior()}), method="gibbs")

@@ -54,7 +54,7 @@ def kernel_prior(
     priors: Mapping[str, Prior], data: Observations, k: int, fallback: KernelPrior | None = None
 ) -> KernelPrior | None:
     """The priors in the kernel's form. Those that it does not cover come from ``fallback``."""
-    found = _weight_terms(priors["weights"]) | _location_terms(priors["mu"], data)
+    found = weight_terms(priors["weights"]) | _location_terms(priors["mu"], data)
     found |= _scale_terms(priors["sigma"], data.spread)
     if fallback is None and len(found) < len(KernelPrior._fields):
         return None
@@ -67,15 +67,19 @@ def default_kernel_prior(k: int, floor: float, width: float) -> KernelPrior:
     return KernelPrior(*(np.full(k, term, float) for term in terms))
 
 
+def distribution_of(prior: Prior) -> Variable | None:
+    """That of a prior that is one distribution, or a list of one kind."""
+    if prior.distribution is None and len(prior.names) == 1:
+        return stacked(prior.parts, (len(prior.parts),), prior.name)
+    return prior.distribution
+
+
 def _read(prior: Prior) -> tuple[str, dict[str, np.ndarray]]:
-    """The kind and the parameters of a prior that is one distribution, or a list of one kind."""
-    whole = prior.distribution
-    if whole is None and len(prior.names) == 1:
-        whole = stacked(prior.parts, (len(prior.parts),), prior.name)
+    whole = distribution_of(prior)
     return ("", {}) if whole is None else (kind_of(whole), parameters_of(whole))
 
 
-def _weight_terms(prior: Prior) -> dict[str, np.ndarray | float]:
+def weight_terms(prior: Prior) -> dict[str, np.ndarray | float]:
     if prior.parts == (1.0,):
         return {"alpha": 1.0}
     kind, parameters = _read(prior)

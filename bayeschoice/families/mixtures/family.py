@@ -17,6 +17,7 @@ from bayeschoice.families.mixtures.components import NAMES, Components, Observat
 from bayeschoice.families.mixtures.enumeration import enumerated_evidence
 from bayeschoice.families.mixtures.predictive import new_observations
 from bayeschoice.families.mixtures.starts import RoughFit, rough_fit
+from bayeschoice.families.mixtures.tabulated import PriorTable, table_of
 from bayeschoice.family import Family, Reduction, Values
 from bayeschoice.priors import defaults
 from bayeschoice.priors.declaration import Prior
@@ -64,14 +65,23 @@ class NormalMixture(Family):
             [observed], NAMES, likelihood.summarise(data), likelihood.log_likelihood
         )
 
+    @cached_property
+    def table(self) -> PriorTable | None:
+        return None if self.kernel_prior else table_of(self.priors, self.data, self.k)
+
     @property
     def gibbs_first(self) -> bool:
-        return self.kernel_prior is not None and self.k > 1 and self.data.size <= _GIBBS_ROWS
+        if self.k == 1 or self.data.size > _GIBBS_ROWS:
+            return False
+        return bool(self.kernel_prior or (not self.can_collapse and self.table))
 
     @cached_property
     def rough_prior(self) -> conjugacy.KernelPrior:
-        """The priors that the kernel covers, and the defaults in place of the others."""
+        """The priors that the kernel covers, and rough stand-ins for the others."""
         default = conjugacy.default_kernel_prior(self.k, self.floor, defaults.WIDTH)
+        if self.table:
+            precision = self.table.arrays[2] ** -2
+            default = default._replace(mean=self.table.centres, precision=precision)
         prior = self.kernel_prior or conjugacy.kernel_prior(self.priors, self.data, self.k, default)
         assert prior
         return prior._replace(wall=np.where(prior.wall > 0, prior.wall, default.wall))

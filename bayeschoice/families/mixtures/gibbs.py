@@ -1,11 +1,14 @@
 """Gibbs sampling over allocations and parameters, compiled once and kept on disk."""
 
 import math
+from typing import Any
 
 import numpy as np
+from numba.extending import register_jitable
 
 from bayeschoice.families.mixtures.components import Components, Observations
 from bayeschoice.families.mixtures.conjugacy import KernelPrior
+from bayeschoice.families.mixtures.tabulated import KNEE, REACH, PriorTable
 from bayeschoice.graphs.ops import compiled
 from bayeschoice.sampling.progress import Progress
 
@@ -20,7 +23,7 @@ class Chains:
     def __init__(
         self,
         data: Observations,
-        prior: KernelPrior,
+        prior: KernelPrior | PriorTable,
         starts: Components,
         shared: bool,
         exchangeable: bool,
@@ -29,7 +32,13 @@ class Chains:
     ) -> None:
         self._states = np.ascontiguousarray(np.stack(starts, axis=1))
         rows = np.repeat(data.values, data.counts)
-        self._arguments = rows, np.array(prior), shared, not exchangeable, rng
+        table = None
+        if isinstance(prior, PriorTable):
+            for row, (lower, upper) in enumerate(prior.arrays[1], start=1):
+                margin = min((upper - lower) / 100, 1e-6)
+                self._states[:, row] = self._states[:, row].clip(lower + margin, upper - margin)
+            prior, table = prior.remainder, prior.arrays
+        self._arguments = rows, np.array(prior), table, shared, not exchangeable, rng
         self._progress = progress
         #: The work of one sweep of one chain, in terms of the likelihood.
         self.cost = (data.size + 30) * starts.k + data.size
@@ -45,9 +54,39 @@ class Chains:
         return kept
 
 
+@register_jitable
+def _height(table: Any, parameter: int, component: int, x: float) -> float:
+    """The log prior density of a mean (parameter 0), or of the log of an sd (1)."""
+    heights, bounds, _ = table
+    if not bounds[parameter, 0] < x < bounds[parameter, 1]:
+        return -math.inf
+    cells = heights.shape[2] - 1
+    place = ((math.log(x) if parameter else math.asinh(x / KNEE)) / REACH + 1) / 2 * cells
+    cell = min(max(int(place), 0), cells - 1)
+    below, above = heights[parameter, component, cell], heights[parameter, component, cell + 1]
+    return below + (place - cell) * (above - below)
+
+
+@register_jitable
+def _mean_step(
+    table: Any, j: int, mu: float, pull: float, precision: float, rng: np.random.Generator
+) -> float:
+    """One step of slice sampling, where the log likelihood has this slope and curvature."""
+    level = math.log(1 - rng.random()) + _height(table, 0, j, mu)
+    width = 8 / math.sqrt(precision + 1 / table[2][j] ** 2)
+    low = -width * rng.random()
+    high = low + width
+    for _ in range(_SLICE_STEPS):
+        step = low + (high - low) * rng.random()
+        if step * (pull - precision * step / 2) + _height(table, 0, j, mu + step) >= level:
+            return step
+        low, high = (step, high) if step < 0 else (low, step)
+    return 0.0
+
+
 def _sweeps(
     state: np.ndarray, kept: np.ndarray, thin: int, values: np.ndarray,
-    prior: np.ndarray, shared: bool, shuffle: bool, rng: np.random.Generator,
+    prior: np.ndarray, table: Any, shared: bool, shuffle: bool, rng: np.random.Generator,
 ) -> None:  # fmt: skip
     # Plain loops over scalars: every NumPy function used here would lengthen the compilation.
     k = state.shape[1]
@@ -108,10 +147,13 @@ def _sweeps(
             weights[j] = rng.standard_gamma(alpha[j] + sizes[j]) + 1e-300
             total += weights[j]
             variance = sigma[j] * sigma[j]
-            pull = precision[j] + n0[j] / variance
-            joint = pull + sizes[j] / variance
-            move = (sums[j] / variance + pull * (mean[j] - mu[j])) / joint
-            move += rng.standard_normal() / math.sqrt(joint)
+            if table is None:
+                pull = precision[j] + n0[j] / variance
+                joint = pull + sizes[j] / variance
+                move = (sums[j] / variance + pull * (mean[j] - mu[j])) / joint
+                move += rng.standard_normal() / math.sqrt(joint)
+            else:
+                move = _mean_step(table, j, mu[j], sums[j] / variance, sizes[j] / variance, rng)
             mu[j] += move
             gap = mu[j] - mean[j]
             squares[j] += move * (sizes[j] * move - 2 * sums[j]) + n0[j] * gap * gap
@@ -120,7 +162,7 @@ def _sweeps(
                 squares[0] += squares[j]
                 sizes[0] += sizes[j]
 
-        # Each log sd is log-concave, and takes one step of slice sampling (Neal 2003).
+        # Each log sd takes one step of slice sampling (Neal 2003).
         for j in range(k):
             weights[j] /= total
             if shared and j > 0:
@@ -128,13 +170,18 @@ def _sweeps(
                 continue
             a, b, old = power[j] - sizes[j], wall[j] + squares[j] / 2, sigma[j]
             level = math.log(1 - rng.random()) - b / (old * old) - old * (slope[j] + rate[j] * old)
+            if table is not None:
+                level += _height(table, 1, j, old)
             width = 8 / math.sqrt(abs(a) + 1)
             low = -width * rng.random()
             high = low + width
             for _ in range(_SLICE_STEPS):
                 step = low + (high - low) * rng.random()
                 new = old * math.exp(step)
-                if a * step - b / (new * new) - new * (slope[j] + rate[j] * new) >= level:
+                reached = a * step - b / (new * new) - new * (slope[j] + rate[j] * new)
+                if table is not None:
+                    reached += _height(table, 1, j, new)
+                if reached >= level:
                     sigma[j] = new
                     break
                 low, high = (step, high) if step < 0 else (low, step)
@@ -154,6 +201,9 @@ def _sweeps(
                     pull = precision[j] + n0[j] / (sd * sd)
                     term = alpha[j] * math.log(point[0, j]) - pull * gap * gap / 2
                     term += power[j] * math.log(sd) - wall[j] / (sd * sd)
+                    if table is not None:
+                        term += _height(table, 0, j, point[1, j])
+                        term += _height(table, 1, j, sd)
                     gain += sign * (term - sd * (slope[j] + rate[j] * sd))
             if math.log(1 - rng.random()) < gain:
                 for row in range(3):

@@ -10,6 +10,7 @@ from numpy.typing import ArrayLike
 
 from bayeschoice.blocks import blocks
 from bayeschoice.data import columns
+from bayeschoice.decisions.arguments import require_probability
 from bayeschoice.families.mixtures.access import mixture_of
 from bayeschoice.families.mixtures.components import Components
 from bayeschoice.families.mixtures.labels import observed_values, read_components
@@ -52,8 +53,7 @@ def density(idata: xr.DataTree, at: ArrayLike | None = None, prob: float = 0.95)
     >>> density(bc.sample(model, random_seed=1), at=[80])["density"].round(2).tolist()
     [0.04]
     """
-    if not (isinstance(prob, float | np.floating) and 0 < prob < 1):
-        raise ValueError(f"prob must be a number between 0 and 1, not {prob!r}.")
+    require_probability(prob)
     _, components = read_components(idata)
     if at is None:
         y = observed_values(idata)

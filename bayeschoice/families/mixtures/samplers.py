@@ -12,6 +12,7 @@ from bayeschoice.families.mixtures.conjugacy import KernelPrior
 from bayeschoice.families.mixtures.folding import Folded, can_fold
 from bayeschoice.families.mixtures.gibbs import Chains
 from bayeschoice.families.mixtures.starts import RoughFit
+from bayeschoice.families.mixtures.tabulated import PriorTable
 from bayeschoice.family import Values
 from bayeschoice.sampling import importance
 from bayeschoice.sampling.checks import LEAST_ESS
@@ -31,6 +32,9 @@ _RIVAL = 7.0
 #: R-hat above which chains are taken to be stuck apart, once they have run this much longer.
 _STUCK, _PATIENCE = 1.2, 8
 _PILOT_DRAWS, _PILOT_THINNING, _PILOT_TERMS = 2000, 10, 3e8
+#: Chains that seldom cross between modes would need more terms than this: importance sampling,
+#: which crosses freely, then gets a short try.
+_DETOUR_TERMS, _DETOUR_EFFORT = 1.5e8, 0.1
 #: An sd this far below the data's resolution marks a spike on tied values.
 _SPIKE = 1e-3
 #: Attribute of a run. It is judged there, since the trace may keep only some draws and variables.
@@ -44,17 +48,20 @@ def _family(job: Job) -> "NormalMixture":
 def gibbs(job: Job) -> Run | None:
     """Run on until the checks pass. Chains start in rival modes, so R-hat tells if they cross."""
     family = _family(job)
-    if family.kernel_prior is None:
+    if not (prior := family.kernel_prior or family.table):
         return None
     job.progress.stage("Gibbs sampling", "sweeps")
     modes, masses, _ = family.rough_fit(job.rng)
     starts = modes.take(np.arange(job.chains) % (masses > -_RIVAL).sum())
-    chains = _chains(job, family.kernel_prior, starts)
+    chains = _chains(job, prior, starts)
     first = thin = min(max(_TERMS_PER_DRAW // chains.cost, 1), _MOST_FIRST_THINNING)
     chains.advance(_WARM_UP, thin)
     kept = chains.advance(job.draws, thin)
+    may_detour = job.can_hand_over and family.gibbs_first and len(masses) > 1
     while True:
         components = _pooled(kept)
+        if family.table and not family.table.serves(components):
+            return None
         values = family.values_of(components)
         free = {variable.name: values[variable.name] for variable in job.model.free_RVs}
         run = job.checked("gibbs", free, {"diverging": np.zeros(components.draws, bool)})
@@ -63,14 +70,18 @@ def gibbs(job: Job) -> Run | None:
         stuck = run.attrs["r_hat"] > _STUCK and thin >= _PATIENCE * first
         if not run.problems or growth < 2 or stuck:
             return _with_doubts(job, run)
+        if may_detour and 4000 * thin * wanted * chains.cost > _DETOUR_TERMS:
+            may_detour = False
+            if (other := folded_importance(job, _DETOUR_EFFORT)) and not other.problems:
+                return other
         more = chains.advance((growth - 1) * job.draws, thin)
         kept = np.concatenate([kept, more], axis=1)[:, growth - 1 :: growth]
         thin *= growth
 
 
-def folded_importance(job: Job) -> Run | None:
+def folded_importance(job: Job, effort: float = 1.0) -> Run | None:
     view = folded(job)
-    run = importance.run(job, view.modes, view) if view else importance.run(job)
+    run = importance.run(job, view.modes, view, effort) if view else importance.run(job)
     return _with_doubts(job, run) if run and job.standing.unchanged else run
 
 
@@ -79,7 +90,7 @@ def _with_doubts(job: Job, run: Run) -> Run:
     return replace(run, attrs=run.attrs | {UNIDENTIFIED: json.dumps(doubtful)})
 
 
-def _chains(job: Job, prior: KernelPrior, starts: Components) -> Chains:
+def _chains(job: Job, prior: KernelPrior | PriorTable, starts: Components) -> Chains:
     family = _family(job)
     options = family.shared, family.exchangeable, job.rng, job.progress
     return Chains(family.data, prior, starts, *options)
@@ -90,7 +101,7 @@ def _pilot(job: Job, rough: RoughFit) -> Values:
     family = _family(job)
     chosen = zip(rough.modes.thinned(job.chains), rough.reduced.thinned(job.chains), strict=True)
     starts = Components(*map(np.concatenate, chosen))
-    chains = _chains(job, family.rough_prior, starts)
+    chains = _chains(job, family.table or family.rough_prior, starts)
     sweeps = np.clip(_PILOT_TERMS / chains.cost, _PILOT_DRAWS / 10, _PILOT_DRAWS * _PILOT_THINNING)
     thin = math.ceil(sweeps / _PILOT_DRAWS)
     return family.values_of(_pooled(chains.advance(int(sweeps / thin / starts.draws), thin)))
