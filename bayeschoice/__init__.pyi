@@ -32,11 +32,11 @@ from .families.series import ma as ma
 from .prediction import forecast as forecast
 from .prediction import predict as predict
 from .risk import shrink as shrink
-from .sampling.evidence.comparison import compare as compare
 from .sampling.driver import sample as sample
+from .sampling.evidence.comparison import compare as compare
+from .sampling.evidence.marginal import evidence as evidence
 from .sampling.joint_mode import map_estimate as map_estimate
 from .sampling.many import sample_by as sample_by
-from .sampling.evidence.marginal import evidence as evidence
 from .trace import SamplingWarning as SamplingWarning
 
 __version__: str

@@ -40,7 +40,7 @@ def subgraph(build: Callable[..., Variable]) -> Callable[..., Variable]:
 @cache
 def compiled(kernel: Callable[..., Any]) -> Callable[..., Any]:
     """A function of scalar loops, which Numba compiles at its first call and keeps on disk."""
-    options = {"error_model": "numpy", "fastmath": {"contract", "reassoc"}}
+    options: dict[str, Any] = {"error_model": "numpy", "fastmath": {"contract", "reassoc"}}
     options |= {"nogil": True, "no_cfunc_wrapper": True}
     try:
         return numba.njit(kernel, cache=True, **options)

@@ -34,10 +34,11 @@ class Chains:
         rows = np.repeat(data.values, data.counts)
         table = None
         if isinstance(prior, PriorTable):
-            for row, (lower, upper) in enumerate(prior.arrays[1], start=1):
+            table = prior.arrays
+            for row, (lower, upper) in enumerate(table[1], start=1):
                 margin = min((upper - lower) / 100, 1e-6)
                 self._states[:, row] = self._states[:, row].clip(lower + margin, upper - margin)
-            prior, table = prior.remainder, prior.arrays
+            prior = prior.remainder
         self._arguments = rows, np.array(prior), table, shared, not exchangeable, rng
         self._progress = progress
         #: The work of one sweep of one chain, in terms of the likelihood.
