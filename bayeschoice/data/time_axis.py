@@ -12,7 +12,7 @@ from pandas.api.types import is_bool
 from pandas.tseries import offsets
 from pandas.tseries.frequencies import to_offset
 
-from . import columns
+from .coordinates import storable
 from .times import Times, is_dated
 
 #: The step of time: a number for times that are numbers, otherwise a pandas frequency.
@@ -76,7 +76,7 @@ class TimeAxis:
         elif self.zone is not None:
             summer = np.ones(len(times), bool)
             times = times.tz_localize(self.zone, ambiguous=summer, nonexistent="shift_forward")
-        return columns.storable(times)
+        return storable(times)
 
     def rows_at(self, frame: pd.DataFrame, positions: np.ndarray) -> np.ndarray:
         """The rows of further data that hold these steps: by their times, or else in order."""

@@ -9,6 +9,7 @@ from matplotlib.axes import Axes
 from scipy.special import ndtri
 
 from ..data import columns
+from ..data.coordinates import storable
 from ..decisions.draws import Draws
 from ..decisions.estimates import estimate
 from ..decisions.expectation import LossFunction
@@ -122,7 +123,7 @@ def _aligned(raw: pd.Series | None, groups: pd.Index) -> np.ndarray:
     if raw.index.equals(groups):
         return values
     labels = columns.row_labels(raw.to_frame())
-    places = labels.get_indexer(columns.storable(groups))
+    places = labels.get_indexer(storable(groups))
     if (places < 0).any() or not raw.index.is_unique:
         lacking = groups.tolist()[places.argmin()]
         raise ValueError(f"raw needs one value for each group's label, such as {lacking!r}.")

@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 
 from bayeschoice.data import columns
+from bayeschoice.data.coordinates import storable
 from bayeschoice.families.exact.likelihoods import (
     LIKELIHOODS,
     NORMALS,
@@ -170,10 +171,10 @@ def _by_keyword(family: str, given: Mapping[str, Any]) -> dict[str, Any]:
 
 def _labels(frame: pd.DataFrame, y: Any, several: bool) -> pd.Index:
     if several:
-        return columns.storable(pd.Index(y))
+        return storable(pd.Index(y))
     series = columns.column(frame, y)
     if isinstance(series.dtype, pd.CategoricalDtype):  # a count of zero is information too
-        return columns.storable(series.cat.categories)
+        return storable(series.cat.categories)
     return columns.groups(frame, y)[1]
 
 

@@ -7,8 +7,7 @@ map here is one to one, with its Jacobian, so it decides the speed alone.
 
 import numpy as np
 
-from bayeschoice.families.hierarchies.scales import NormalScores, axes_of, offsets
-from bayeschoice.family import Values
+from bayeschoice.families.hierarchies.scales import Mapped, NormalScores, axes_of, offsets
 from bayeschoice.sampling import importance
 from bayeschoice.sampling.importance import Density
 from bayeschoice.sampling.job import Job, Run
@@ -20,7 +19,7 @@ _STEP_LENGTHS = np.array([0, 1, 0.5, 0.15])
 _SLIGHT = 0.15
 
 
-class Straightened:
+class Straightened(Mapped):
     """A density whose other coordinates are standard scores, given the one on ``axis``.
 
     Their centres and widths are measured on cross-sections, along the principal directions of the
@@ -52,15 +51,7 @@ class Straightened:
     def cost(self) -> float:
         return self._density.cost + 10 * self.size
 
-    def log_density(self, points: np.ndarray) -> np.ndarray:
-        points, log_jacobian = self._outer(points)
-        return self._density.log_density(points) + log_jacobian
-
-    def constrain(self, points: np.ndarray) -> Values:
-        return self._density.constrain(self._outer(points)[0])
-
     def _outer(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The old coordinates, and the log Jacobian less a constant."""
         along = points[..., self._axis]
         place = np.interp(along, self._knots, np.arange(_SECTIONS))
         piece = np.minimum(place.astype(int), _SECTIONS - 2)
@@ -90,9 +81,8 @@ class Straightened:
         curvature = np.where(usable, -(up + down), 1).clip(1 / 16, None)
         newton = np.where(usable, (up - down) / 2 / curvature, 0)
         lengths = _STEP_LENGTHS[heights(_STEP_LENGTHS[:, None] * newton[:, None]).argmax(axis=1)]
-        return centres + lengths[:, None] * newton * widths, widths / np.sqrt(
-            curvature.clip(0, 100)
-        )
+        moved = centres + lengths[:, None] * newton * widths
+        return moved, widths / np.sqrt(curvature.clip(0, 100))
 
 
 def by_importance(job: Job, spread: str) -> Run | None:

@@ -9,6 +9,7 @@ import pymc as pm
 from pytensor.graph import Variable
 
 from bayeschoice.data import columns, formulas
+from bayeschoice.data.coordinates import storable
 from bayeschoice.least_squares import triangle_of
 from bayeschoice.model import FactoryModel
 from bayeschoice.priors import defaults
@@ -144,7 +145,7 @@ def positions_among(known: pd.Index, labels: pd.Index) -> np.ndarray:
         if index.dtype == object:
             return [index, index]
         # Dates at midnight are written with their time among other labels, and without it alone.
-        return [columns.storable(index.astype(object).insert(0, ""))[1:], index.astype(str)]
+        return [storable(index.astype(object).insert(0, ""))[1:], index.astype(str)]
 
     pairs = zip(spellings(known), spellings(labels), strict=True)
     return np.max([ours.get_indexer(theirs) for ours, theirs in pairs], axis=0)

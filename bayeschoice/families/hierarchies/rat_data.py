@@ -7,6 +7,7 @@ import numpy as np
 import pandas as pd
 
 from bayeschoice.data import columns
+from bayeschoice.data.coordinates import storable
 from bayeschoice.families.hierarchies.layout import first_rows, positions_among
 
 #: The populations of effects, in the order of every array of four here.
@@ -31,7 +32,7 @@ class RatColumns:
         self, rat: Hashable, phase: Hashable, treated: Hashable, phases: Sequence[Hashable]
     ) -> None:
         listed = list(phases) if pd.api.types.is_list_like(phases, allow_sets=False) else []
-        self.phases = columns.storable(pd.Index(listed, tupleize_cols=False))
+        self.phases = storable(pd.Index(listed, tupleize_cols=False))
         if len(listed) != 3 or not self.phases.is_unique:
             raise ValueError(
                 "phases must list the labels of the control, intoxication and treatment phases, "

@@ -4,6 +4,7 @@ The log of such a scale has a bump and a long exponential tail to its left, whic
 badly. Any smooth rising map leaves the posterior as it is, so the map only decides the speed.
 """
 
+from abc import ABC, abstractmethod
 from collections.abc import Sequence
 
 import numpy as np
@@ -20,7 +21,28 @@ _STEP = _KNOTS[1] - _KNOTS[0]
 _REACH, _SLICE_POINTS = 25.0, 161
 
 
-class NormalScores:
+class Mapped(ABC):
+    """A density in other coordinates."""
+
+    _density: Density
+
+    @property
+    def cost(self) -> float:
+        return self._density.cost
+
+    def log_density(self, points: np.ndarray) -> np.ndarray:
+        points, log_jacobian = self._outer(points)
+        return self._density.log_density(points) + log_jacobian
+
+    def constrain(self, points: np.ndarray) -> Values:
+        return self._density.constrain(self._outer(points)[0])
+
+    @abstractmethod
+    def _outer(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The old coordinates, and the log Jacobian less a constant."""
+
+
+class NormalScores(Mapped):
     """A density with some coordinates replaced by their normal scores along a slice.
 
     Attributes
@@ -45,17 +67,6 @@ class NormalScores:
         self.mode = mode._replace(
             point=centre, covariance=mode.covariance * stretch * stretch[:, None]
         )
-
-    @property
-    def cost(self) -> float:
-        return self._density.cost
-
-    def log_density(self, points: np.ndarray) -> np.ndarray:
-        points, log_jacobian = self._outer(points)
-        return self._density.log_density(points) + log_jacobian
-
-    def constrain(self, points: np.ndarray) -> Values:
-        return self._density.constrain(self._outer(points)[0])
 
     def _outer(self, points: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """Interpolate each table linearly, and continue its end pieces."""

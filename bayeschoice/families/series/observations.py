@@ -6,6 +6,7 @@ import numpy as np
 import pandas as pd
 
 from bayeschoice.data import columns, formulas
+from bayeschoice.data.collinearity import refuse_collinear
 from bayeschoice.data.time_axis import Frequency, time_axis
 from bayeschoice.families.series.kalman import classify, filter_for
 from bayeschoice.families.series.process import Orders
@@ -198,7 +199,7 @@ class Observations:
             return
         changes = changes[:, 1:]
         vanished = np.abs(changes).max(axis=0) < 1e-11 * np.nanmax(np.abs(self.covariates), axis=0)
-        formulas.refuse_collinear(
+        refuse_collinear(
             np.column_stack([trend, np.where(vanished, 0, changes)]),
             ["mu", *(f"{term}{differenced}" for term in self.terms)],
             intercept=False,
