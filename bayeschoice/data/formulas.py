@@ -15,7 +15,7 @@ from numpy.typing import NDArray
 
 from . import columns
 from .collinearity import refuse_collinear
-from .terms import FUNCTIONS, MOST_COLUMNS, Reading, columns_used, parse, readings
+from .terms import MARK, MOST_COLUMNS, Reading, columns_used, functions, parse, readings
 
 #: The most cells in a design matrix: 2 GB.
 MOST_CELLS = 250_000_000
@@ -143,8 +143,8 @@ def _evaluate(frame: pd.DataFrame, formula: Any, *, numeric: bool = False) -> De
     centres = matrix.mean(axis=0)
     for part in _covariate_parts(spec):
         held = list(range(len(names), len(names) + len(part.columns)))
-        terms[":".join(factor.expr for factor in part.term.factors)] = tuple(held)
-        names += part.columns
+        terms[":".join(factor.expr for factor in part.term.factors).replace(MARK, "")] = tuple(held)
+        names += [name.replace(MARK, "") for name in part.columns]
         if not held:
             raise ValueError(
                 f"The term {str(part.term)!r} has only one level in these data, or repeats "
@@ -188,7 +188,7 @@ def _encode(formula: Any, clean: pd.DataFrame) -> tuple[NDArray[np.float64], Any
     try:
         with np.errstate(all="ignore"), warnings.catch_warnings():
             warnings.simplefilter("error", DataMismatchWarning)
-            encoded = spec.get_model_matrix(clean, context=FUNCTIONS)
+            encoded = spec.get_model_matrix(clean, context=functions())
         matrix = np.asarray(encoded, dtype=np.float64)
     except DataMismatchWarning as warning:
         found = str(warning).partition(". They are")[0]

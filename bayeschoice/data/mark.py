@@ -114,7 +114,7 @@ def _records(text: str) -> Iterator[_Record]:
         found = content.replace(";", " ; ").split()
         # A record may run over several lines, but not into a line that has its own layout.
         repeats = len(fields) > 1 and found[len(fields) : len(fields) + 1] == [";"]
-        if repeats and len(found[0]) == len(fields[0]) and "." not in found[0]:
+        if repeats and len(found[0]) == len(fields[0]) and found[0].isalnum():
             break
         for field in found:
             if field != ";":

@@ -4,8 +4,9 @@ import ast
 import keyword
 import re
 import unicodedata
-from collections.abc import Hashable, Iterable
+from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass
+from functools import cache, wraps
 from typing import Any
 
 import numpy as np
@@ -17,6 +18,8 @@ from . import columns
 MOST_COLUMNS = 2_000
 # The most products that the parser may form before it drops the repeated ones.
 _MOST_PRODUCTS = 50_000
+#: formulaic takes a column called 1 for the intercept, so it sees that name with this unseen mark.
+MARK = "\N{WORD JOINER}"
 _LIKE_A_NUMBER = r"\s*[+-]?[.,]?\d[\d.,' ]*(?:[eE][+-]?\d+)?\s*"
 
 
@@ -32,8 +35,27 @@ def _categorical(values: Any, *args: Any, **options: Any) -> Any:
     return C(values, *args, **options)
 
 
-#: What a formula may call, besides formulaic's own transforms.
-FUNCTIONS = {"abs": np.abs, "sqrt": np.sqrt, "log1p": np.log1p, "C": _categorical}
+def _bounded(basis: Callable[..., Any]) -> Callable[..., Any]:
+    """A polynomial or spline basis that refuses too many columns before it makes them."""
+
+    @wraps(basis)
+    def checked(values: Any, *args: Any, **options: Any) -> Any:
+        for size in (*args[:1], options.get("df"), options.get("degree")):
+            if isinstance(size, int) and size > MOST_COLUMNS:
+                raise ValueError(f"{size:,} columns are more than the limit of {MOST_COLUMNS:,}")
+        return basis(values, *args, **options)
+
+    return checked
+
+
+@cache
+def functions() -> dict[str, Any]:
+    """What a formula may call."""
+    from formulaic.transforms import TRANSFORMS
+
+    theirs = {k: v for k, v in TRANSFORMS.items() if k not in ("Q", "lag", "hashed")}
+    bases = {name: _bounded(theirs[name]) for name in ("bs", "cc", "cr", "cs", "poly")}
+    return theirs | bases | {"abs": np.abs, "sqrt": np.sqrt, "log1p": np.log1p, "C": _categorical}
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +89,8 @@ def parse(text: object, frame: pd.DataFrame) -> tuple[Any, Any]:
 
     if not isinstance(text, str) or not text.strip("~ "):
         raise ValueError(f"A formula is text, such as 'y ~ x + z' or '~ x + z', not {text!r}.")
-    available = [str(name) for name in frame.columns]
+    available = [_marked(name) for name in frame.columns]
+    text = text.replace("`1`", f"`{_marked(1)}`")
     try:
         _refuse_keywords(text)
         tree = DefaultFormulaParser().get_ast(text)
@@ -91,6 +114,10 @@ def parse(text: object, frame: pd.DataFrame) -> tuple[Any, Any]:
     if not isinstance(left, SimpleFormula) or not isinstance(right, SimpleFormula):
         raise ValueError(f"The formula {text!r} has several parts. Remove the '|'.")
     return left, right
+
+
+def _marked(name: Hashable) -> str:
+    return str(name) + MARK * (str(name) == "1")
 
 
 def _refuse_keywords(text: str) -> None:
@@ -176,16 +203,13 @@ def _role(name: ast.Name, parent: ast.AST) -> str:
 
 def readings(frame: pd.DataFrame, formula: Any, *, numeric: bool) -> tuple[Reading, ...]:
     """How to read each column of the formula. With ``numeric``, a bare name means numbers."""
-    from formulaic.transforms import TRANSFORMS
-
     # Inside a call, Python reads a name in its normal form: the micro sign becomes a Greek mu.
-    by_text = {unicodedata.normalize("NFKC", str(name)): name for name in frame.columns}
+    by_text = {unicodedata.normalize("NFKC", _marked(name)): name for name in frame.columns}
     found = []
     for name, roles in columns_used(f for term in formula for f in term.factors).items():
         if "function" in roles:
-            functions = sorted({*TRANSFORMS, *FUNCTIONS} - {"Q", "lag", "hashed"})
-            if name not in functions:
-                choices = columns.choices(name, functions)
+            if name not in functions():
+                choices = columns.choices(name, sorted(functions()))
                 raise ValueError(f"A formula has no function {name!r}. {choices}")
             if len(roles) > 1:
                 raise ValueError(

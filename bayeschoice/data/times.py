@@ -1,5 +1,6 @@
 """Read the times of a DataFrame's rows: dates, periods, ISO text or numbers."""
 
+import re
 from collections.abc import Hashable
 from dataclasses import dataclass, replace
 from typing import Any
@@ -27,6 +28,7 @@ class Times:
     def of(cls, frame: pd.DataFrame, name: Hashable | None) -> "Times | None":
         source = frame.index if name is None else pd.Index(columns.column(frame, name))
         if name is None and not is_dated(source):
+            _refuse_shuffled_dates(source)
             return None
         times = cls(frame, name, source)
         times.refuse(source.isna(), "is not a time", "Fill it in, or drop the row")
@@ -44,7 +46,8 @@ class Times:
             return times._dated(pd.DatetimeIndex(source))
         if kind in ("date", "datetime", "datetime64"):
             return times._from_text(source.map(str))
-        if kind == "string" and pd.to_numeric(source, errors="coerce").isna().any():
+        # Numbers with decimal commas get the message of numbers, below.
+        if kind == "string" and pd.to_numeric(source.str.replace(",", "."), "coerce").hasnans:
             return times._from_text(source)
         if source.dtype.kind in "iu":
             return replace(times, values=pd.Index(source.to_numpy(np.int64)))
@@ -90,6 +93,20 @@ class Times:
                 f"repeats the time of row {row}",
                 "Keep one row for each time, or fit several series one by one with bc.sample_by",
             )
+
+
+def _refuse_shuffled_dates(index: pd.Index) -> None:
+    """Dates that pandas has not parsed leave the rows in their order, which must then be right."""
+    if not len(index) or not re.match(r"\d{4}-\d\d(?!\d)", str(index[0])):
+        return
+    dates = pd.to_datetime(index.map(str), format="ISO8601", utc=True, errors="coerce")
+    if not dates.hasnans and not dates.is_monotonic_increasing:
+        raise ValueError(
+            "The index holds dates that are out of order, but it is not a DatetimeIndex, so the "
+            "rows would be taken as they stand. Convert it: data.set_axis(pd.to_datetime("
+            "data.index)), or pd.read_csv(..., parse_dates=True). To keep the rows' order, use "
+            "data.reset_index()."
+        )
 
 
 def is_dated(index: pd.Index) -> bool:

@@ -5,6 +5,7 @@ import xarray as xr
 from matplotlib.axes import Axes
 from numpy.typing import ArrayLike
 
+from ..data.columns import whole_number
 from ..decisions.draws import Draws
 from ..families.mixtures.labels import observed_values, read_components
 from ..families.mixtures.predictive import density
@@ -45,6 +46,8 @@ def mixture(
     >>> bc.plot.mixture(bc.sample(model, random_seed=1)).get_xlabel()
     'waiting'
     """
+    if isinstance(bins, int):
+        whole_number(bins, "bins", least=1, most=10_000)
     band, y = density(idata, prob=prob), observed_values(idata)
     x = band.index.to_numpy()
     [(name, observed)] = idata["observed_data"].data_vars.items()

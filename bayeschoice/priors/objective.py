@@ -75,7 +75,8 @@ def jeffreys(
         return _computed(_Information(likelihood), line_for(support))
     name = str(likelihood).lower().replace("-", "_").replace(" ", "_")
     if name in ("multinomial", "categorical"):
-        return pm.Dirichlet.dist(np.full(whole_number(k, "k, the categories,", least=2), 0.5))
+        k = whole_number(k, "k, the categories,", least=2, most=10**6)
+        return pm.Dirichlet.dist(np.full(k, 0.5))
     if name not in _NAMED:
         raise ValueError(
             f"There is no Jeffreys prior by the name {likelihood!r}; a likelihood of your own is "

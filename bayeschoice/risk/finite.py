@@ -150,6 +150,7 @@ def admissible(table: Table) -> pd.Series:
             "Keep the rules that are monotone in a sufficient statistic."
         )
     risks = frame.to_numpy()
+    _refuse_large(len(risks), len(np.unique(risks.argmin(axis=1))))  # these will surely stand
     standing = np.ones(risks.shape[1], bool)
     # A dominated rule is never needed to dominate another, so each one found shortens the search.
     for rule in range(len(standing)):

@@ -86,7 +86,7 @@ def _summed(function: Curve, law: Lattice, effort: Effort) -> Integral:
         value, size, covered = value + more, size + error, covered + mass.sum()
         if covered > 1 - 1e-7 and not (error > effort.tolerance * size).any():
             break
-    if covered < 1 - 1e-7:
+    if not covered > 1 - 1e-7:  # NaN too, which SciPy gives for the median of a huge count
         raise ValueError(
             f"The distribution spreads over more than {2 * _MOST_TERMS:,} values, too many to sum. "
             "Use method='simulation'."

@@ -1,5 +1,6 @@
 """PyMC's own samplers on the full model: for discrete variables, and on request."""
 
+import itertools
 import logging
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
@@ -8,6 +9,7 @@ from typing import Any
 
 import numpy as np
 import pymc as pm
+from pymc.sampling.mcmc import assign_step_methods
 
 from bayeschoice.graphs.tape import Tape
 from bayeschoice.sampling.checks import next_thinning
@@ -32,12 +34,14 @@ def _run(job: Job, method: str, step: Callable[[], Any] | None) -> Run:
     names = [variable.name for variable in model.free_RVs]
     starts = _starts(job)
     options: dict[str, Any] = {}
+    by_nutpie = not step and set(assign_step_methods(model)[1]) == {pm.NUTS}
     for attempt in range(3):
+        tune = 1000 * (1 + attempt)
         job.progress.stage("Sampling with PyMC", slow=True)
-        with model, _quiet():
+        with model, _quiet(), _interruptible():
             trace = pm.sample(
                 job.draws * thin,
-                tune=1000 * (1 + attempt),
+                tune=tune,
                 chains=job.chains,
                 cores=1,
                 step=step and step(),
@@ -46,6 +50,7 @@ def _run(job: Job, method: str, step: Callable[[], Any] | None) -> Run:
                 random_seed=int(job.rng.integers(2**31)),
                 progressbar=False,
                 compute_convergence_checks=False,
+                callback=None if by_nutpie else _interrupter(tune + job.draws * thin),
                 **options,
             )
         if (
@@ -70,6 +75,29 @@ def _run(job: Job, method: str, step: Callable[[], Any] | None) -> Run:
         if np.any(stats.get("diverging", False)):
             options = {"nuts": {"target_accept": 0.97}}
     return result
+
+
+class _InterruptedError(Exception):
+    """Passes through PyMC, which answers Ctrl-C by going on to its next chain."""
+
+
+def _interrupter(length: int) -> Callable[..., None]:
+    """A callback for each draw, which raises if an earlier chain was cut short."""
+    seen = itertools.count()
+
+    def check(trace: Any, draw: Any) -> None:
+        if next(seen) != draw.chain * length + draw.draw_idx:
+            raise _InterruptedError
+
+    return check
+
+
+@contextmanager
+def _interruptible() -> Iterator[None]:
+    try:
+        yield
+    except _InterruptedError:
+        raise KeyboardInterrupt from None
 
 
 def _thinned(values: np.ndarray, thin: int) -> np.ndarray:

@@ -216,3 +216,22 @@ def test_names_from_a_header_are_never_evaluated(frame, spy):
     for given in (name, [name]):
         with pytest.raises(ValueError, match="back-quote"):
             design(frame, given)
+
+
+@pytest.mark.parametrize("one", [1, "1"])
+@pytest.mark.parametrize("formula", ["y ~ .", "y ~ `0` + `1` + `2`", "y ~ `0` + I(`1`) + `2`"])
+def test_a_column_called_1_is_not_the_intercept(one, formula):
+    values = np.random.default_rng(1).normal(size=(9, 4))
+    data = pd.DataFrame(values, columns=[0, one, 2, "y"])
+    _, found = response_and_design(data, formula)
+    assert found.has_intercept
+    assert found.names[1] in ("1", "I(`1`)")
+    assert_array_equal(found.matrix, values[:, :3])
+    assert_array_equal(found.for_rows(data[:2]), values[:2, :3])
+    assert_array_equal(design(data, [one]).matrix, values[:, [1]])
+
+
+@pytest.mark.parametrize("term", ["bs(x, df=10**6)", "poly(x, 10**6)", "cr(x, df=5000)"])
+def test_a_huge_basis_is_refused_before_it_is_made(frame, term):
+    with pytest.raises(ValueError, match="limit of 2,000"):
+        design(frame, term)

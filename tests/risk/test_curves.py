@@ -241,3 +241,9 @@ def test_states_are_always_named():
 def test_limits(rules, states, options, message):
     with pytest.raises(ValueError, match=message):
         bc.risk.curve(dict.fromkeys(range(rules), 0), stats.norm, range(states), **options)
+
+
+@pytest.mark.parametrize("mean", [1e11, 1e15])
+def test_a_count_too_spread_out_to_sum_is_refused(mean):
+    with pytest.raises(ValueError, match="too many to sum"):
+        bc.risk.curve(lambda x: x, stats.poisson, [mean])

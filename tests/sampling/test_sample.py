@@ -250,3 +250,21 @@ def test_a_scan_goes_to_pymc():
         pm.Normal("y", pm.Deterministic("path", path), 1, observed=[2.0, 1.0])
     idata = bc.sample(model, 100, random_seed=1, progressbar=False)
     assert_mean(idata["posterior"]["path"][..., 0], 1.25 / (1 + 5 / 16) / 2)
+
+
+@pytest.mark.slow
+def test_ctrl_c_ends_all_of_pymcs_chains(monkeypatch):
+    with pm.Model() as model:
+        pm.Binomial("y", pm.Poisson("n", 20), 0.4, observed=[7, 9])
+    steps, original = [], pm.Metropolis.astep
+
+    def interrupted(self, point):
+        steps.append(point)
+        if len(steps) == 1500:
+            raise KeyboardInterrupt
+        return original(self, point)
+
+    monkeypatch.setattr(pm.Metropolis, "astep", interrupted)
+    with pytest.raises(KeyboardInterrupt):
+        bc.sample(model, random_seed=1)
+    assert len(steps) <= 1501

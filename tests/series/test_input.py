@@ -227,3 +227,17 @@ def test_rounded_months_go_on_in_twelfths():
         axis, _ = time_axis(pd.DataFrame({"t": times}), "t")
         assert axis.labels(np.array([48, 54])).tolist() == [2024, 2024.5]
     assert time_axis(pd.DataFrame({"t": [0, 0.0101]}), "t")[0].step == 0.0101
+
+
+@pytest.mark.parametrize("form", [lambda days: days.date, lambda days: days.strftime("%Y-%m-%d")])
+def test_unparsed_dates_in_the_index_must_be_in_order(form):
+    data = pd.DataFrame({"y": Y}, form(pd.date_range("2020", periods=len(Y))))
+    assert time_axis(data)[1].tolist() == list(range(len(Y)))
+    with pytest.raises(ValueError, match=r"out of order.*to_datetime"):
+        bc.ar(data[::-1], "y", p=1)
+
+
+def test_times_with_decimal_commas_name_the_option():
+    data = pd.DataFrame({"y": Y, "t": [f"{950 + i},5" for i in range(len(Y))]})
+    with pytest.raises(ValueError, match="decimal="):
+        bc.ar(data, "y", p=1, time="t")

@@ -103,7 +103,7 @@ def layout_of(frame: pd.DataFrame, y: Any, family: object, given: Mapping[str, A
         if not 2 <= len(labels) <= MOST_ELEMENTS[likelihood.dimension] or not labels.is_unique:
             raise ValueError(
                 f"The family {name!r} takes from 2 to {MOST_ELEMENTS[likelihood.dimension]:,} "
-                f"distinct {'columns' if several else 'labels'}, but {y!r} gives {len(labels):,}. "
+                f"distinct {'columns' if several else 'labels'}, but y gives {len(labels):,}. "
                 "Categories that were not seen count if the column is a pd.Categorical."
             )
     numbers: dict[str, Any] = {}
