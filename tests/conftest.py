@@ -8,6 +8,11 @@ os.environ.setdefault("MPLBACKEND", "agg")
 
 import pandas as pd  # noqa: E402
 import pytest  # noqa: E402
+from hypothesis.internal.conjecture import providers  # noqa: E402
+
+# Hypothesis also draws on the literals of whichever modules are loaded, so even seeded examples
+# would change with the order of the tests.
+providers._get_local_constants = lambda: providers._local_constants
 
 # Published answers, and data that may not be redistributed, are kept beside the checkout.
 REFERENCE_FOLDER = Path(
