@@ -21,6 +21,8 @@ _OFFSETS = np.outer([1, -1], 2.0 ** np.arange(-45, 7, 0.5)).ravel()
 _SATURATED = 30.0
 #: Climbs stop here, so that an unbounded term cannot swamp the others.
 _FURTHEST = 200.0
+#: A direction may be a ridge if its curvature is below this share of the coordinates' own.
+_FLAT = 0.05
 _RIVALS, _MOST_SWEEPS = 4, 100
 
 
@@ -72,8 +74,7 @@ def map_estimate(model: pm.Model) -> pd.Series:
     modes = find_modes(density, starts.clip(-limit, limit), 1e10 / target.cost)
     modes = _rivals(modes, bounded)
     # A ridge or a plateau shows when climbs from nearby points end in different places.
-    reach = _reach(modes[0], bounded)
-    nearby = modes[0].point + np.outer([1, -1], reach * rng.uniform(0.5, 1, target.size))
+    nearby = modes[0].point + _nudges(modes[0], rng) * _reach(modes[0], bounded)
     starts = np.vstack([*(mode.point for mode in modes), nearby[np.isfinite(density(nearby))]])
     summits = np.array([_summit(density, start, bounded) for start in starts])
     heights = density(summits)
@@ -116,11 +117,31 @@ def _rivals(modes: list[Mode], bounded: np.ndarray) -> list[Mode]:
     return list(distinct.values())[:_RIVALS]
 
 
+def _curvature(mode: Mode) -> tuple[np.ndarray, np.ndarray]:
+    """The conditional sd of each coordinate, and the precision in those units."""
+    sd = np.sqrt(np.diag(mode.covariance))
+    precision = np.linalg.inv(mode.covariance / sd / sd[:, None])
+    shrink = np.sqrt(np.diag(precision))
+    return sd / shrink, precision / shrink / shrink[:, None]
+
+
 def _reach(mode: Mode, bounded: np.ndarray) -> np.ndarray:
     """About one conditional sd of each coordinate."""
-    sd = np.sqrt(np.diag(mode.covariance))
-    sd /= np.sqrt(np.diag(np.linalg.inv(mode.covariance / sd / sd[:, None])))
-    return np.minimum(sd, np.where(bounded, 1, 1e6 * (1 + np.abs(mode.point))))
+    return np.minimum(_curvature(mode)[0], np.where(bounded, 1, 1e6 * (1 + np.abs(mode.point))))
+
+
+def _nudges(mode: Mode, rng: np.random.Generator) -> np.ndarray:
+    """Steps of up to one reach: two in all coordinates, and some along any flat directions.
+
+    The first two may cross a ridge squarely, and then climb back to where they began.
+    """
+    across = np.outer([1, -1], rng.uniform(0.5, 1, len(mode.point)))
+    roots, axes = np.linalg.eigh(_curvature(mode)[1])
+    flat = axes[:, roots < _FLAT]
+    if not flat.size:
+        return across
+    along = rng.standard_normal((3 if flat.shape[1] > 1 else 1, flat.shape[1])) @ flat.T
+    return np.vstack([across, along / np.abs(along).max(axis=1, keepdims=True)])
 
 
 def _summit(log_density: LogDensity, start: np.ndarray, bounded: np.ndarray) -> np.ndarray:

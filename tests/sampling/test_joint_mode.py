@@ -51,6 +51,22 @@ def test_no_number_without_a_unique_maximum(build):
     assert mode["other"] == pytest.approx(3, abs=1e-5)
 
 
+@pytest.mark.parametrize("centre", [-40.0, 0.0, 0.1, 7.0])
+@pytest.mark.parametrize("slopes", [(1, 1), (0.1, 0.1), (-3, -3), (1, -1), (1, 1, 1), (1, 50, 2)])
+def test_every_element_along_a_ridge_is_without_a_mode(slopes, centre):
+    with pm.Model() as model:
+        x = pm.Flat("x", shape=len(slopes))
+        pm.Normal("y", (x * slopes).sum(), 1, observed=centre + np.array([-1, 1]))
+    with pytest.warns(UserWarning, match="not unique"):
+        assert bc.map_estimate(model).isna().all()
+
+
+def test_a_narrow_peak_is_no_ridge():
+    with pm.Model() as model:
+        pm.Normal("y", pm.Normal("x", 0, 100, shape=2).sum(), 1, observed=4)
+    assert bc.map_estimate(model).to_numpy() == pytest.approx(4e4 / (2e4 + 1), abs=1e-3)
+
+
 @pytest.mark.parametrize(("scale", "x", "expected"), [(1, 3, 0), (1, -40, 0), (2, 3, 1 + 3**0.5)])
 def test_a_kink_and_a_flat_inflection(scale, x, expected):
     with pm.Model() as model:
