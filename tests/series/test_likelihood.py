@@ -143,9 +143,10 @@ def test_pointwise_terms_are_one_step_ahead():
         ([1, 9, 10], (1, 1), {"d": 1, "seasonal": (1, 1, 1, 3), "covariates": "x"}),
     ],
 )
-def test_gradient_matches_finite_differences(gaps, orders, options, whole):
+@pytest.mark.parametrize("length", [40, 400])  # the longer lets the filter's gains settle
+def test_gradient_matches_finite_differences(gaps, orders, options, whole, length):
     rng = np.random.default_rng(4)
-    data = pd.DataFrame(rng.standard_normal((40, 2)), columns=["x", "y"])
+    data = pd.DataFrame(rng.standard_normal((length, 2)), columns=["x", "y"])
     data.loc[gaps, "y"] = np.nan
     model = bc.arma(data, "y", *orders, **options)
     target = Target(model, None if whole else standing_of(model).reduction)

@@ -67,8 +67,7 @@ class TimeSeries(Family):
         found = room(posterior, len(times))
         groups = self._departures(posterior, np.arange(len(found)), kalman, series.columns())
         for lanes, partials, departures in groups:
-            errors, variances = kalman.innovations(partials, departures)
-            found[lanes] = (errors / np.sqrt(variances)).T
+            found[lanes] = kalman.innovations(partials, departures)[0].T
         return labelled(posterior, found, "time", self.series.axis.labels(times))
 
     def predict(

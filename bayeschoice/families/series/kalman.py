@@ -17,6 +17,7 @@ from bayeschoice.families.series.recursions import GAP, GIVEN, SCORED
 
 #: Steps times lanes in one call of a compiled loop, which keeps its arrays in the cache.
 _BLOCK = 2**14
+_FIRST_BLOCK = 64
 _MOST_STORED = 2**22
 #: The covariances have settled once a block of steps moves them by less than this share.
 _SETTLED = 1e-14
@@ -103,14 +104,17 @@ class Filter:
         return gram, log_determinant
 
     def innovations(self, partials: np.ndarray, series: np.ndarray) -> tuple[np.ndarray, ...]:
-        """The one-step errors of the scored steps and their variances, shaped (step, lane)."""
-        errors, variances = [], []
-        for steps, error, variance in self._errors(partials, self._differenced(series)[:, None]):
-            scored = steps == SCORED if steps.any() else slice(None)
-            errors.append(error[scored, 0])
-            settled = len(variance) < len(steps)
-            variances.append((variance.repeat(len(steps), axis=0) if settled else variance)[scored])
-        return np.concatenate(errors), np.concatenate(variances)
+        """The scored steps' errors over their sds, and the logs of those, shaped (step, lane)."""
+        scores, log_sds = [], []
+        for steps, errors, variances in self._errors(partials, self._differenced(series)[:, None]):
+            if steps.any():
+                scored = steps == SCORED
+                errors = errors[scored]
+                variances = variances[scored] if len(variances) == len(steps) else variances
+            sds = np.sqrt(variances)
+            scores.append(errors[:, 0] * (1 / sds))
+            log_sds.append(np.broadcast_to(np.log(sds), scores[-1].shape))
+        return np.concatenate(scores), np.concatenate(log_sds)
 
     def draw(
         self, partials: np.ndarray, series: np.ndarray, drawn: np.ndarray, rng: np.random.Generator
@@ -181,12 +185,15 @@ class Filter:
         """For each block of steps: its end, its gains and its variances."""
         change = process.autocovariances(self._size + 1)
         column, count, settled = change[:-1].copy(), len(self.steps) - self._skipped, False
-        for start in range(0, count, length):
+        stop = 0
+        while (start := stop) < count:
             stop = min(start + length, count)
             if not settled:
                 small = np.abs(change[1:]).max(axis=0) < _NEGLIGIBLE * np.abs(column[0])
                 change[:, small] = 0  # or it would sink into slow subnormal numbers
                 settled = small.all()
+                if not settled:  # look again soon: most processes settle early
+                    stop = min(stop, 4 * start + _FIRST_BLOCK)
                 gains = np.empty((1 if settled else stop - start, *column.shape), column.dtype)
                 recursions.stationary_covariances(column, change, last_row, gains)
                 variances = gains[:, 0].copy()

@@ -139,8 +139,7 @@ class Observations:
         else:  # across a gap, a difference is an error of the filter with no ARMA terms
             kalman = filter_for(orders._replace(p=0, q=0, P=0, Q=0), self.steps)
             both = np.column_stack([self.values, self.design()])
-            errors, variances = kalman.innovations(np.empty((0, both.shape[1])), both)
-            errors /= np.sqrt(variances)
+            errors, _ = kalman.innovations(np.empty((0, both.shape[1])), both)
             return np.delete(errors, 1, axis=1), errors[:, 1]
         return both, np.ones(len(both))
 

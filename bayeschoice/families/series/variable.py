@@ -89,9 +89,10 @@ def _one_step_densities(point: np.ndarray, values: np.ndarray, *layout: np.ndarr
     found = np.empty((len(values), point.shape[1]), point.dtype)
     for lanes in kalman.lanes(point.shape[1], len(series)):
         departures = series[:, None] - design @ location[:, lanes]
-        errors, variances = kalman.innovations(partials[:, lanes], departures)
-        variances *= sigma[lanes] ** 2
-        found[:, lanes] = -(np.log(2 * np.pi * variances) + errors * errors / variances) / 2
+        scores, log_sds = kalman.innovations(partials[:, lanes], departures)
+        variance = sigma[lanes] ** 2
+        log_sds += np.log(2 * np.pi * variance) / 2
+        found[:, lanes] = scores * scores * (-0.5 / variance) - log_sds
     return found
 
 
