@@ -16,6 +16,8 @@ type LogDensity = Callable[[np.ndarray], np.ndarray]
 _STEP_LENGTHS = np.array([1.0, 2.0, 6.0, 0.5, 0.15, 0.03, 1e-3])
 _DAMPINGS = np.array([0.1, 1.0, 10.0, 100.0])
 _MOST_ITERATIONS = 100
+#: Where rounding swamps the curvature, difference steps swing to and fro and never settle.
+_MOST_SWINGS = 5
 _RESOLUTION = 2 * np.finfo(float).eps
 _LINES, _RADII = 8, np.geomspace(0.1, 1e5, 100)
 #: A climb is dropped within this squared Mahalanobis distance of a higher one.
@@ -64,6 +66,7 @@ def find_modes(
     steps = np.maximum(0.05, 1e-12 * np.abs(points))
     precisions = np.zeros((count, size, size))
     kept, climbing, settled = np.ones((3, count), bool)
+    trends, swings = np.zeros((count, size)), np.zeros(count, int)
     for _ in range(_MOST_ITERATIONS):
         if not (active := np.flatnonzero(climbing & kept)).size:
             break
@@ -81,7 +84,11 @@ def find_modes(
         points[active] = np.where(gain[:, None] > 0, tried[best], here)
         heights[active] = np.maximum(reached[best], height)
         steps[active] = np.clip(step * rescale, 1e-60, 1e60)
-        climbing[active] = (gain > tolerance) | (np.abs(np.log(rescale)).max(axis=1) > 1)
+        trend = np.log(rescale) * (np.abs(np.log(rescale)) > 1)
+        swung = (trend * trends[active] < 0).any(axis=1)
+        trends[active], swings[active] = trend, (swings[active] + swung) * (gain <= tolerance)
+        stuck = (swings[active] > _MOST_SWINGS) & (heights[active] < heights.max() - _NEGLIGIBLE)
+        climbing[active] = (gain > tolerance) | (trend.any(axis=1) & ~stuck)
         resolved = (steps[active] > _RESOLUTION * np.abs(points[active])).all(axis=1)
         promised = ((gradient[:, None] @ axes)[:, 0] ** 2 / roots).sum(axis=1) / 2
         settled[active] = resolved & (gain < 1) & (promised < 2)
