@@ -138,14 +138,15 @@ def test_ar12_on_the_sunspots_agrees_with_a_long_nuts_run():
     y = bc.datasets.load("sunspots_yearly")["sunspots"].to_numpy()
     windows = np.lib.stride_tricks.sliding_window_view(y - y.mean(), 13)[:, ::-1].copy()
     with pm.Model():
-        shift, rho = pm.Normal("shift", 0, 2.5 * y.std()), pm.Flat("rho", shape=12)
-        mean = shift + (windows[:, 1:] - shift) @ rho
+        mean = pm.Flat("intercept") + windows[:, 1:] @ pm.Flat("rho", shape=12)
         pm.Normal("y", mean, pm.HalfNormal("sigma", 2.5 * y.std()), observed=windows[:, 0])
         long = pm.sample(15_000, chains=4, cores=1, random_seed=1, progressbar=False)["posterior"]
-    shift, sigma, rho = (long[name].values for name in ("shift", "sigma", "rho"))
+    intercept, sigma, rho = (long[name].values for name in ("intercept", "sigma", "rho"))
+    slack = 1 - rho.sum(axis=-1)
+    shift = intercept / slack
     log_weights = oracles.stationary_start(y[:12] - y.mean() - shift[..., None], sigma, rho)
-    # The regression has a funnel under the default prior of the mean, so that is a weight too.
-    log_weights += (2.5**-2 - 10.0**-2) * (shift / y.std()) ** 2 / 2
+    # In terms of the mean the regression has a funnel, so its prior and Jacobian are weights too.
+    log_weights -= (shift / (10 * y.std())) ** 2 / 2 + np.log(np.abs(slack))
     weights = np.exp(log_weights - log_weights.max())[..., None]
     weights /= weights.mean()
 
