@@ -1,9 +1,8 @@
 """Time every public call on a small and a large simulated input.
 
 Run ``python -m benchmarks.calls [--times 10] [--seed N] [NAME ...]``. Times are CPU seconds on one
-thread: of the first such call, on small data, and then of two more on other data.
- ``--memory`` adds the
-most that the large call allocates. ``--times 10`` makes the large input ten times larger.
+thread: of the first such call, on small data, and then of two more on other data. ``--memory`` adds
+the most that the large call allocates. ``--times 10`` makes the large input ten times larger.
 ``--plain`` times ``pm.sample`` on each factory's model instead, and ``--process`` a whole program.
 """
 
