@@ -15,7 +15,7 @@ from threadpoolctl import threadpool_limits
 
 import bayeschoice as bc
 from benchmarks.calls.data import table
-from benchmarks.clock import cpu_and_wall
+from benchmarks.clock import TIMES, timed
 
 
 def series(rng, length, moving_average):
@@ -64,10 +64,10 @@ def main():
     for label, build in CASES.items():
         if options.names and not any(re.search(name, label) for name in options.names):
             continue
-        start = cpu_and_wall()
-        model = build(np.random.default_rng(options.seed))
-        idata = bc.sample(model, random_seed=options.seed, progressbar=False)
-        seconds, method = (cpu_and_wall() - start)[0], idata["posterior"].attrs["method"]
+        with timed(label):
+            model = build(np.random.default_rng(options.seed))
+            idata = bc.sample(model, random_seed=options.seed, progressbar=False)
+        seconds, method = TIMES[label][0], idata["posterior"].attrs["method"]
         print(f"| {label} | {seconds:.1f} | `{method}` |", flush=True)
 
 

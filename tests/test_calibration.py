@@ -45,7 +45,7 @@ def test_simulators_import_nothing_from_the_library():
         for node in ast.walk(ast.parse(path.read_text())):
             if isinstance(node, ast.Import | ast.ImportFrom):
                 imported.add(getattr(node, "module", node.names[0].name).split(".")[0])
-    assert imported - sys.stdlib_module_names == {"calibration", "numpy", "pandas", "scipy"}
+    assert imported == {"calibration", "dataclasses", "functools", "numpy", "pandas", "scipy"}
 
 
 def test_ranks_are_uniform_although_most_values_tie():

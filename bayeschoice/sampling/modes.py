@@ -84,7 +84,8 @@ def find_modes(
         points[active] = np.where(gain[:, None] > 0, tried[best], here)
         heights[active] = np.maximum(reached[best], height)
         steps[active] = np.clip(step * rescale, 1e-60, 1e60)
-        trend = np.log(rescale) * (np.abs(np.log(rescale)) > 1)
+        trend = np.log(rescale)
+        trend *= np.abs(trend) > 1
         swung = (trend * trends[active] < 0).any(axis=1)
         trends[active], swings[active] = trend, (swings[active] + swung) * (gain <= tolerance)
         stuck = (swings[active] > _MOST_SWINGS) & (heights[active] < heights.max() - _NEGLIGIBLE)
